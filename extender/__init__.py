@@ -1,0 +1,1 @@
+"""The live side: cluster watch, metric sources, the webhook and the demo."""

@@ -1,0 +1,1 @@
+"""Placement policies, their training and their comparison."""

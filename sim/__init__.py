@@ -1,0 +1,1 @@
+"""History, state, dilation, traces, the replay and the Gymnasium environments."""
