@@ -1,0 +1,21 @@
+"""Time is passed in, so that the replay, the demo and tests can drive it."""
+
+import time
+from collections.abc import Callable
+
+__all__ = ["Clock", "ManualClock", "system_clock"]
+
+Clock = Callable[[], float]
+"""Returns Unix seconds."""
+
+system_clock: Clock = time.time
+
+
+class ManualClock:
+    """A clock that moves only when `seconds` is set."""
+
+    def __init__(self, seconds: float = 0.0) -> None:
+        self.seconds = seconds
+
+    def __call__(self) -> float:
+        return self.seconds

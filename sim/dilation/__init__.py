@@ -1,0 +1,1 @@
+"""The pyramid over the nodes, and the ways to zoom through it."""

@@ -1,0 +1,20 @@
+"""The axes and units of every tensor: CPU in cores, memory in bytes, a week of hourly ticks."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+RESOURCES = ("cpu", "memory")
+CPU, MEMORY = 0, 1
+TICKS = 168
+HOUR_SECONDS = 3600
+DAY_SECONDS = 24 * HOUR_SECONDS
+MIB = 2**20
+GIB = 2**30
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+# What kube-scheduler's resource scorers assume of a container that requests nothing.
+DEFAULT_REQUESTS = (0.1, 200.0 * MIB)

@@ -1,0 +1,1 @@
+"""From usage samples to the tensor of nodes, resources and hours."""

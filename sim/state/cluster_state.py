@@ -1,0 +1,264 @@
+"""The one state under the replay and the extender."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain
+
+import numpy as np
+
+from sim.layout import DEFAULT_REQUESTS, RESOURCES, TICKS, Doubles, Floats, Ints
+from sim.state.forecast import forecast
+from sim.state.history import History
+from sim.state.nodes import Nodes
+from sim.state.pods import Pod, Pods, Workloads
+from sim.state.retention import forget_unused
+
+__all__ = ["ClusterState"]
+
+# A pod without metrics of its own is taken to show in its node's samples once it is this much older.
+SETTLING_SECONDS = 120.0
+# Limits on the share of its requests that a pod without history is taken to use.
+USE_OF_REQUESTS = (0.1, 2.0)
+# A refresh yields after this many series or nodes: about a millisecond of work.
+SERIES_PER_PIECE = 256
+NODES_PER_PIECE = 32
+
+
+class ClusterState:
+    """Nodes, their pods and the usage history, kept as a tensor of forecast shares.
+
+    A node's row is the sum of its pods' workload forecasts and of its *remainder*, the usage that no pod
+    explains. `place` and `remove` change one row at once. Samples wait until `refresh`, which puts them
+    into the history and forecasts everything anew. Not thread-safe; it does no I/O and reads no clock.
+    """
+
+    def __init__(self, now: float, stale_after_seconds: float = 300.0, max_workloads: int = 20_000) -> None:
+        self.now = now
+        """The time of the last refresh."""
+        self.stale_after_seconds = stale_after_seconds
+        self.max_workloads = max_workloads
+        self.nodes = Nodes()
+        self.pods = Pods()
+        self.workloads = Workloads()
+        self.remainders = History()
+        """By node name. It outlives the node, which may come back."""
+        self.pending: dict[str, Pod] = {}
+        """Pods that wait for this scheduler, by UID, in queue order. Whoever feeds the state keeps it."""
+        self.use_of_requests: Floats = np.ones(len(RESOURCES), np.float32)
+        """What the measured pods use of what they request."""
+        self.typical_share: Floats = np.zeros(len(RESOURCES), np.float32)
+        """The mean share in use on the nodes with recent samples."""
+        self.workloads.advance(now)
+        self.remainders.advance(now)
+
+    # Nodes and pods
+
+    def set_node(
+        self,
+        name: str,
+        allocatable: tuple[float, float],
+        max_pods: int = 110,
+        labels: Mapping[str, str] | None = None,
+    ) -> int:
+        """Add or update a node, and return its row."""
+        if min(allocatable) <= 0:
+            raise ValueError(f"node {name} has no allocatable CPU or memory: {allocatable}")
+        nodes = self.nodes
+        known = name in nodes
+        node = nodes.add(name)
+        nodes.labels[node] = dict(labels or {})
+        nodes.max_pods[node] = max_pods
+        if not known or tuple(nodes.allocatable[node]) != allocatable:
+            nodes.pods.setdefault(node, set())
+            nodes.allocatable[node] = allocatable
+            nodes.per_unit[node] = 1 / nodes.allocatable[node]
+            self._rebuild(np.array([node]))
+        return node
+
+    def remove_node(self, name: str) -> None:
+        """Forget a node and the pods on it. An unknown name is ignored."""
+        node = self.nodes.row_of.get(name)
+        if node is None:
+            return
+        for row in list(self.nodes.pods[node]):
+            self.remove(str(self.pods.keys[row]))
+        del self.nodes.pods[node], self.nodes.labels[node]
+        self.nodes.remove(name)
+
+    def place(self, pod: Pod, node: int, at: float) -> int:
+        """Count the pod on a node from time `at`, and there only; return the pod's row."""
+        self.remove(pod.uid)
+        nodes, pods = self.nodes, self.pods
+        workload = self._workload(pod)
+        row = pods.add(pod.uid)
+        pods.node[row], pods.workload[row], pods.placed_at[row] = node, workload, at
+        pods.requests[row], pods.limits[row] = pod.requests, pod.limits
+        self.workloads.pod_count[workload] += 1
+        nodes.pods[node].add(row)
+        nodes.pod_count[node] += 1
+        nodes.requested[node] += pod.requests
+        self._shift(node, self.workloads.forecast[workload])
+        return row
+
+    def remove(self, uid: str) -> None:
+        """Stop counting a pod. An unknown UID is ignored."""
+        nodes, pods = self.nodes, self.pods
+        row = pods.row_of.get(uid)
+        if row is None:
+            return
+        node, workload = int(pods.node[row]), pods.workload[row]
+        self.workloads.pod_count[workload] -= 1
+        nodes.pods[node].remove(row)
+        nodes.pod_count[node] -= 1
+        nodes.requested[node] = nodes.requested[node] - pods.requests[row] if nodes.pods[node] else 0
+        if not pods.in_remainder[row]:
+            self._shift(node, -self.workloads.forecast[workload])
+        pods.remove(uid)
+
+    def profile(self, pod: Pod) -> Floats:
+        """The pod's forecast, `[resources, TICKS]`, in cores and bytes. A view: do not keep or change it."""
+        workload = self._workload(pod)
+        result: Floats = self.workloads.forecast[workload]
+        return result
+
+    def _workload(self, pod: Pod) -> int:
+        workloads = self.workloads
+        row = workloads.add(pod.workload)
+        workloads.requests[row] = pod.assumed_requests
+        workloads.wanted_at[row] = self.now
+        if not workloads.has_forecast[row]:
+            self._forecast(np.array([row]))
+        return row
+
+    def _shift(self, node: int, amounts: Floats) -> None:
+        nodes = self.nodes
+        shares = nodes.shares[node]
+        shares += amounts * nodes.per_unit[node][:, None]
+        if nodes.stale[node]:
+            np.maximum(shares, self._stale_floor(node)[:, None], out=shares)
+        nodes.peak[node] = shares.max()
+
+    # Samples
+
+    def record_nodes(self, rows: Ints, usage: Floats | Doubles, sampled_at: Doubles | float) -> None:
+        """Take node samples, `[rows, resources]`. An incomplete, negative or old one is dropped."""
+        _take_samples(self.nodes, rows, usage, sampled_at)
+
+    def record_pods(self, rows: Ints, usage: Floats | Doubles, sampled_at: Doubles | float) -> None:
+        """Take pod samples, as `record_nodes` does."""
+        _take_samples(self.pods, rows, usage, sampled_at)
+
+    def refresh(self, now: float) -> None:
+        """Put new samples into the history, and forecast every workload and node from `now`."""
+        for _ in self.refresh_in_pieces(now):
+            pass
+
+    def refresh_in_pieces(self, now: float) -> Iterator[None]:
+        """`refresh`, in short pieces. The state may be read and changed between them."""
+        self.now = now
+        workloads = self.workloads
+        workloads.advance(now)
+        self.remainders.advance(now)
+        yield
+        yield from self._absorb_samples()
+        workloads.wanted_at[workloads.pod_count > 0] = now
+        yield from forget_unused(workloads, self.remainders, self.nodes, self.max_workloads, now)
+        # A workload without pods is forecast when one arrives.
+        workloads.has_forecast &= workloads.pod_count > 0
+        for rows in _pieces(np.flatnonzero(workloads.pod_count), SERIES_PER_PIECE):
+            self._forecast(rows)
+            yield
+        for rows in _pieces(self.nodes.rows(), NODES_PER_PIECE):
+            self._rebuild(rows[self.nodes.used[rows]])
+            yield
+
+    def _absorb_samples(self) -> Iterator[None]:
+        nodes, pods, oldest = self.nodes, self.pods, self.now - self.stale_after_seconds
+        # Pods placed between the pieces only add rows, and count as not yet measured.
+        rows = np.flatnonzero(pods.unrecorded & (pods.sampled_at >= oldest))
+        pods.unrecorded[:] = False
+        replicas = np.bincount(pods.workload[rows])
+        sampled = np.flatnonzero(replicas)
+        totals = _sum_by(pods.workload[rows], pods.usage[rows], len(replicas))
+        self.workloads.record(sampled, totals[sampled] / replicas[sampled, None], self.now)
+        yield
+
+        rows = np.flatnonzero(pods.sampled_at >= oldest)
+        if len(rows):
+            requests = pods.requests[rows]
+            assumed = np.where(requests > 0, requests, DEFAULT_REQUESTS)
+            ratio = pods.usage[rows].sum(axis=0, dtype=np.float64) / assumed.sum(axis=0)
+            self.use_of_requests = np.clip(ratio, *USE_OF_REQUESTS).astype(np.float32)
+        yield
+
+        measured = pods.sampled_at >= oldest
+        rows = np.flatnonzero(measured)
+        explained = _sum_by(pods.node[rows], pods.usage[rows], len(nodes.used))
+        nodes.stale[:] = nodes.sampled_at < oldest
+        fresh = np.flatnonzero(~nodes.stale)
+        if len(fresh):
+            self.typical_share = (nodes.usage[fresh] * nodes.per_unit[fresh]).mean(axis=0)
+        rows = fresh[nodes.unrecorded[fresh]]
+        nodes.unrecorded[:] = False
+        series = np.array([self.remainders.add(str(nodes.keys[node])) for node in rows], np.int64)
+        self.remainders.record(series, np.maximum(nodes.usage[rows] - explained[rows], 0), self.now)
+        settled = pods.placed_at + SETTLING_SECONDS <= nodes.sampled_at[pods.node]
+        pods.in_remainder[:] = pods.used & ~measured & settled & ~nodes.stale[pods.node]
+        yield
+
+    # The tensor
+
+    def _forecast(self, rows: Ints) -> None:
+        workloads = self.workloads
+        fallback = workloads.requests[rows] * self.use_of_requests
+        workloads.forecast[rows] = forecast(workloads, rows, fallback, self.now)
+        workloads.has_forecast[rows] = True
+
+    def _rebuild(self, rows: Ints) -> None:
+        """Sum these nodes' rows from nothing, which also clears the rounding left by `_shift`."""
+        if not len(rows):
+            return
+        nodes, pods = self.nodes, self.pods
+        members = np.fromiter(chain.from_iterable(nodes.pods[node] for node in rows.tolist()), np.int64)
+        owner = np.repeat(np.arange(len(rows)), nodes.pod_count[rows])
+        counted = ~pods.in_remainder[members]
+        workloads, column = np.unique(pods.workload[members[counted]], return_inverse=True)
+        replicas = np.bincount(owner[counted] * len(workloads) + column, minlength=len(rows) * len(workloads))
+        forecasts = self.workloads.forecast[workloads].reshape(len(workloads), len(RESOURCES) * TICKS)
+        amounts = replicas.reshape(len(rows), len(workloads)).astype(np.float32) @ forecasts
+        amounts = amounts.reshape(len(rows), len(RESOURCES), TICKS)
+
+        series = np.array([self.remainders.row_of.get(str(nodes.keys[node]), -1) for node in rows])
+        known = series >= 0
+        nothing = np.zeros((known.sum(), len(RESOURCES)), np.float32)
+        amounts[known] += forecast(self.remainders, series[known], nothing, self.now)
+
+        shares = amounts * nodes.per_unit[rows][..., None]
+        stale = nodes.stale[rows]
+        if stale.any():
+            shares[stale] = np.maximum(shares[stale], self._stale_floor(rows[stale])[..., None])
+        nodes.shares[rows] = shares
+        nodes.peak[rows] = shares.max(axis=(1, 2))
+
+    def _stale_floor(self, rows: Ints | int) -> Floats:
+        """A node without recent samples counts as using its requests, and no less than a typical node."""
+        requested = (self.nodes.requested[rows] * self.nodes.per_unit[rows]).astype(np.float32)
+        floor: Floats = np.maximum(requested, self.typical_share)
+        return floor
+
+
+def _take_samples(table: Nodes | Pods, rows: Ints, usage: Floats | Doubles, at: Doubles | float) -> None:
+    times = np.broadcast_to(at, rows.shape)
+    sound = (usage >= 0) & (usage <= np.finfo(np.float32).max)
+    good = sound.all(axis=1) & np.isfinite(times) & (times > table.sampled_at[rows]) & table.used[rows]
+    rows = rows[good]
+    table.usage[rows] = usage[good]
+    table.sampled_at[rows] = times[good]
+    table.unrecorded[rows] = True
+
+
+def _sum_by(groups: Ints, usage: Floats, size: int) -> Doubles:
+    return np.stack([np.bincount(groups, amounts, size) for amounts in usage.T], axis=1, dtype=np.float64)
+
+
+def _pieces(rows: Ints, size: int) -> Iterator[Ints]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))

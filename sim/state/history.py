@@ -1,0 +1,81 @@
+"""A week of hourly usage per series."""
+
+import numpy as np
+
+from sim.layout import HOUR_SECONDS, RESOURCES, TICKS, Doubles, Floats, Ints
+from sim.state.table import Table
+
+__all__ = ["History", "hour_of"]
+
+
+def hour_of(seconds: float) -> int:
+    return int(seconds // HOUR_SECONDS)
+
+
+class History(Table):
+    """The mean and the highest sample of each hour, for the present hour and the 167 before it.
+
+    The arrays are rings, `[rows, resources, TICKS]`: Unix hour `h` lies at `h % TICKS`. An hour without
+    a sample is NaN, never zero.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        resources = len(RESOURCES)
+        self.hour: int | None = None
+        """The present Unix hour; None until the first `advance`."""
+        self.mean: Floats = self._column("mean", np.nan, np.float32, resources, TICKS)
+        self.peak: Floats = self._column("peak", np.nan, np.float32, resources, TICKS)
+        self.samples: Floats = self._column("samples", 0, np.float32)
+        """How many samples the present hour's mean holds."""
+        self.latest: Floats = self._column("latest", np.nan, np.float32, resources)
+        self.latest_at: Doubles = self._column("latest_at", -np.inf, np.float64)
+
+    def advance(self, now: float) -> int:
+        """Move on to the hour of `now`, forgetting what is then a week old. Time never moves back."""
+        hour = hour_of(now)
+        if self.hour is None:
+            self.hour = hour
+        elif hour > self.hour:
+            expired = np.arange(max(self.hour + 1, hour - TICKS + 1), hour + 1) % TICKS
+            self.mean[:, :, expired] = np.nan
+            self.peak[:, :, expired] = np.nan
+            self.samples[:] = 0
+            self.hour = hour
+        return self.hour
+
+    def record(self, rows: Ints, usage: Floats | Doubles, now: float) -> None:
+        """Add one finite sample, `[rows, resources]`, to the present hour of each of the distinct rows."""
+        slot = self.advance(now) % TICKS
+        before = self.samples[rows][:, None]
+        mean = np.where(before > 0, self.mean[rows, :, slot], 0)
+        self.mean[rows, :, slot] = mean + (usage - mean) / (before + 1)
+        self.peak[rows, :, slot] = np.fmax(self.peak[rows, :, slot], usage)
+        self.samples[rows] += 1
+        self.latest[rows] = usage
+        self.latest_at[rows] = now
+
+    def backfill(self, rows: Ints, first_hour: int, mean: Floats, peak: Floats) -> None:
+        """Fill the hours that have no sample from `[rows, resources, hours]` arrays, NaN where unknown.
+
+        Hours outside the week are ignored. Call `advance` first, to say which week that is.
+        """
+        if self.hour is None:
+            raise RuntimeError("advance the history to the present before filling its past")
+        hours = first_hour + np.arange(mean.shape[-1])
+        inside = (hours > self.hour - TICKS) & (hours <= self.hour)
+        place = np.ix_(rows, np.arange(len(RESOURCES)), hours[inside] % TICKS)
+        gaps = np.isnan(self.mean[place]) & np.isfinite(mean[..., inside])
+        self.mean[place] = np.where(gaps, mean[..., inside], self.mean[place])
+        self.peak[place] = np.where(gaps, np.fmax(peak, mean)[..., inside], self.peak[place])
+        present = np.isfinite(self.mean[rows, :, self.hour % TICKS]).all(axis=1)
+        self.samples[rows] = np.maximum(self.samples[rows], present)
+
+    def week(self, rows: Ints) -> tuple[Floats, Floats]:
+        """Means and peaks by tick: tick 0 is the present hour, tick t the hour a week before `now + t`."""
+        shift = -((self.hour or 0) % TICKS)
+        return np.roll(self.mean[rows], shift, axis=-1), np.roll(self.peak[rows], shift, axis=-1)
+
+    def hours_known(self, rows: Ints) -> Ints:
+        known: Ints = np.isfinite(self.mean[rows, 0]).sum(axis=-1)
+        return known

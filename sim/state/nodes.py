@@ -1,0 +1,36 @@
+"""What the state knows of nodes."""
+
+import numpy as np
+
+from sim.layout import RESOURCES, TICKS, Bools, Doubles, Floats, Ints
+from sim.state.table import Table
+
+__all__ = ["Nodes"]
+
+
+class Nodes(Table):
+    """The nodes, by name. Amounts are cores and bytes; shares are of the allocatable amount."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        resources = len(RESOURCES)
+        self.labels: dict[int, dict[str, str]] = {}
+        self.pods: dict[int, set[int]] = {}
+        """The rows of each node's pods."""
+        self.allocatable: Doubles = self._column("allocatable", 1, np.float64, resources)
+        self.per_unit: Floats = self._column("per_unit", 1, np.float32, resources)
+        """1 / allocatable: turns an amount into a share."""
+        self.max_pods: Ints = self._column("max_pods", 0, np.int64)
+        self.pod_count: Ints = self._column("pod_count", 0, np.int64)
+        self.requested: Doubles = self._column("requested", 0, np.float64, resources)
+        self.usage: Floats = self._column("usage", np.nan, np.float32, resources)
+        """The latest sample; NaN before the first."""
+        self.sampled_at: Doubles = self._column("sampled_at", -np.inf, np.float64)
+        self.unrecorded: Bools = self._column("unrecorded", False, np.bool_)
+        """The latest sample has yet to enter the history."""
+        self.stale: Bools = self._column("stale", True, np.bool_)
+        """No recent sample, as of the last refresh."""
+        self.shares: Floats = self._column("shares", 0, np.float32, resources, TICKS)
+        """The state tensor: the forecast share in use."""
+        self.peak: Floats = self._column("peak", 0, np.float32)
+        """The highest of the node's shares. Headroom is 1 minus this."""

@@ -1,0 +1,66 @@
+"""What the state knows of pods and their workloads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim.layout import DEFAULT_REQUESTS, RESOURCES, TICKS, Bools, Doubles, Floats, Ints
+from sim.state.history import History
+from sim.state.table import Table
+
+__all__ = ["Pod", "Pods", "Workloads"]
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    """A pod as a policy sees it. Amounts are (cores, bytes)."""
+
+    uid: str
+    workload: str
+    """The key of its history: its top owner."""
+    requests: tuple[float, float]
+    limits: tuple[float, float] = (0.0, 0.0)
+    """0 where there is none."""
+    watts: float | None = None
+    """Its declared power draw, if any."""
+
+    @property
+    def assumed_requests(self) -> tuple[float, float]:
+        """The requests, with kube-scheduler's stand-in for one that is missing."""
+        cpu, memory = self.requests
+        return cpu or DEFAULT_REQUESTS[0], memory or DEFAULT_REQUESTS[1]
+
+
+class Pods(Table):
+    """The pods that count against a node, by UID."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        resources = len(RESOURCES)
+        self.node: Ints = self._column("node", -1, np.int64)
+        self.workload: Ints = self._column("workload", -1, np.int64)
+        self.requests: Doubles = self._column("requests", 0, np.float64, resources)
+        self.limits: Doubles = self._column("limits", 0, np.float64, resources)
+        self.placed_at: Doubles = self._column("placed_at", 0, np.float64)
+        self.usage: Floats = self._column("usage", np.nan, np.float32, resources)
+        """The latest sample; NaN before the first."""
+        self.sampled_at: Doubles = self._column("sampled_at", -np.inf, np.float64)
+        self.unrecorded: Bools = self._column("unrecorded", False, np.bool_)
+        """The latest sample has yet to enter the history."""
+        self.in_remainder: Bools = self._column("in_remainder", False, np.bool_)
+        """Only its node's metrics cover it, so it counts in the remainder and not by its own row."""
+
+
+class Workloads(History):
+    """The history of one replica of each workload, and the forecast made from it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        resources = len(RESOURCES)
+        self.requests: Floats = self._column("requests", 0, np.float32, resources)
+        """Those of its newest pod: what the forecast falls back on."""
+        self.forecast: Floats = self._column("forecast", 0, np.float32, resources, TICKS)
+        self.has_forecast: Bools = self._column("has_forecast", False, np.bool_)
+        self.pod_count: Ints = self._column("pod_count", 0, np.int64)
+        self.wanted_at: Doubles = self._column("wanted_at", -np.inf, np.float64)
+        """When it last had a pod, or a policy asked about it."""

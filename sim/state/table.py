@@ -1,0 +1,73 @@
+"""Named rows over parallel arrays."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+
+class Table:
+    """Gives each key a row number that is stable until the key is removed, and may be reused after.
+
+    Subclasses declare their arrays with `_column`. Growing replaces the arrays, so look them up again
+    after an `add`. A row that is free, or new, holds each column's blank value.
+    """
+
+    def __init__(self) -> None:
+        self.row_of: dict[str, int] = {}
+        self.keys: list[str | None] = []
+        """The key of each row handed out so far; None where the row is free."""
+        self._free: list[int] = []
+        self._blanks: dict[str, Any] = {}
+        self._room = 16
+        self.used: NDArray[np.bool_] = self._column("used", False, np.bool_)
+
+    def _column(self, name: str, blank: Any, dtype: DTypeLike, *shape: int) -> NDArray[Any]:
+        self._blanks[name] = blank
+        return np.full((self._room, *shape), blank, dtype)
+
+    def __len__(self) -> int:
+        return len(self.row_of)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.row_of
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.row_of)
+
+    def add(self, key: str) -> int:
+        """The key's row, made if need be."""
+        row = self.row_of.get(key)
+        if row is not None:
+            return row
+        if self._free:
+            row = self._free.pop()
+            self.keys[row] = key
+        else:
+            row = len(self.keys)
+            self.keys.append(key)
+            if row == self._room:
+                self._grow()
+        self.row_of[key] = row
+        self.used[row] = True
+        return row
+
+    def remove(self, key: str) -> None:
+        row = self.row_of.pop(key)
+        self.keys[row] = None
+        self._free.append(row)
+        for name, blank in self._blanks.items():
+            getattr(self, name)[row] = blank
+
+    def rows(self) -> NDArray[np.int64]:
+        """The rows in use, ascending."""
+        return np.flatnonzero(self.used)
+
+    def _grow(self) -> None:
+        self._room += self._room // 2
+        for name, blank in self._blanks.items():
+            old = getattr(self, name)
+            new = np.full((self._room, *old.shape[1:]), blank, old.dtype)
+            new[: len(old)] = old
+            setattr(self, name, new)

@@ -1,0 +1,1 @@
+"""Usage traces: read from files, or generated."""

@@ -1,0 +1,34 @@
+"""Usage over time, whatever file it came from."""
+
+from dataclasses import dataclass
+
+from sim.layout import DAY_SECONDS, Doubles, Floats
+
+__all__ = ["STEP_SECONDS", "Trace"]
+
+STEP_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What one replica of each workload used, in cores and bytes, at 5-minute steps."""
+
+    name: str
+    workloads: tuple[str, ...]
+    usage: Floats
+    """`[workloads, resources, steps]`; NaN where the trace has no sample."""
+    start_seconds: float
+    """Unix time at which step 0 begins: a whole hour."""
+    requests: Doubles | None = None
+    """`[workloads, resources]`, if the trace records them; NaN for a workload that has none."""
+    watts: Doubles | None = None
+    """`[workloads]`, likewise."""
+    synthetic: bool = False
+
+    @property
+    def steps(self) -> int:
+        return int(self.usage.shape[-1])
+
+    @property
+    def days(self) -> float:
+        return self.steps * STEP_SECONDS / DAY_SECONDS
