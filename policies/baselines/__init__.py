@@ -1,0 +1,1 @@
+"""Other schedulers, re-implemented from their scoring formulas."""
