@@ -51,6 +51,8 @@ class Policy(Protocol):
 
     name: str
     profile: SchedulerProfile = SchedulerProfile()
+    reads_forecast: bool = True
+    """False lets the replay skip the history and the tensor, which is most of its work."""
 
     def advise(self, state: ClusterState, pod: Pod, candidates: Ints) -> Advice: ...
 

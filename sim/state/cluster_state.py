@@ -31,7 +31,15 @@ class ClusterState:
     into the history and forecasts everything anew. Not thread-safe; it does no I/O and reads no clock.
     """
 
-    def __init__(self, now: float, stale_after_seconds: float = 300.0, max_workloads: int = 20_000) -> None:
+    def __init__(
+        self,
+        now: float,
+        stale_after_seconds: float = 300.0,
+        max_workloads: int = 20_000,
+        forecasting: bool = True,
+    ) -> None:
+        self.forecasting = forecasting
+        """False keeps only requests and the latest samples: no history, and a tensor of zeros."""
         self.now = now
         """The time of the last refresh."""
         self.stale_after_seconds = stale_after_seconds
@@ -125,11 +133,13 @@ class ClusterState:
         row = workloads.add(pod.workload)
         workloads.requests[row] = pod.assumed_requests
         workloads.wanted_at[row] = self.now
-        if not workloads.has_forecast[row]:
+        if self.forecasting and not workloads.has_forecast[row]:
             self._forecast(np.array([row]))
         return row
 
     def _shift(self, node: int, amounts: Floats) -> None:
+        if not self.forecasting:
+            return
         nodes = self.nodes
         shares = nodes.shares[node]
         shares += amounts * nodes.per_unit[node][:, None]
@@ -155,6 +165,9 @@ class ClusterState:
     def refresh_in_pieces(self, now: float) -> Iterator[None]:
         """`refresh`, in short pieces. The state may be read and changed between them."""
         self.now = now
+        if not self.forecasting:
+            self.nodes.stale[:] = self.nodes.sampled_at < now - self.stale_after_seconds
+            return
         workloads = self.workloads
         workloads.advance(now)
         self.remainders.advance(now)
@@ -215,7 +228,7 @@ class ClusterState:
 
     def _rebuild(self, rows: Ints) -> None:
         """Sum these nodes' rows from nothing, which also clears the rounding left by `_shift`."""
-        if not len(rows):
+        if not len(rows) or not self.forecasting:
             return
         nodes, pods = self.nodes, self.pods
         members = np.fromiter(chain.from_iterable(nodes.pods[node] for node in rows.tolist()), np.int64)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from sim.layout import DAY_SECONDS, Doubles, Floats
 
 __all__ = ["STEP_SECONDS", "Trace"]
@@ -32,3 +34,14 @@ class Trace:
     @property
     def days(self) -> float:
         return self.steps * STEP_SECONDS / DAY_SECONDS
+
+
+def hold_gaps(usage: Floats) -> Floats:
+    """A copy in which each gap along the last axis holds the sample before it; 0 before the first."""
+    held = usage.copy()
+    series = held.reshape(-1, held.shape[-1])
+    steps = np.arange(series.shape[1])
+    for row in np.flatnonzero(np.isnan(series).any(axis=1)):
+        last = np.maximum.accumulate(np.where(np.isnan(series[row]), 0, steps))
+        series[row] = np.nan_to_num(series[row, last])
+    return held

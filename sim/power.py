@@ -1,0 +1,31 @@
+"""A linear model of what a node draws. Nothing here is measured."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+__all__ = ["NodePower", "PowerModel"]
+
+
+class NodePower(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
+    """watts = idle + (peak - idle) x the share of CPU in use, for the nodes that have all of `labels`."""
+
+    idle_watts: float
+    peak_watts: float
+    labels: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.idle_watts <= self.peak_watts < float("inf"):
+            raise ValueError("idleWatts must be 0 or more, and peakWatts no lower")
+
+
+class PowerModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
+    """The first entry of `nodes` whose labels match applies; else a two-socket server's round figures."""
+
+    nodes: tuple[NodePower, ...] = ()
+
+    def of(self, labels: Mapping[str, str]) -> NodePower:
+        return next((entry for entry in self.nodes if entry.labels.items() <= labels.items()), DEFAULT_POWER)
+
+
+DEFAULT_POWER = NodePower(idle_watts=100.0, peak_watts=300.0)

@@ -1,0 +1,55 @@
+"""Adds up each step's demand and power."""
+
+import numpy as np
+
+from sim.layout import CPU, RESOURCES, Bools, Floats, Ints
+from sim.power import PowerModel
+from sim.replay.episode import Episode
+from sim.replay.outcome import Outcome
+
+
+class Meter:
+    def __init__(self, episode: Episode, power: PowerModel) -> None:
+        self._episode = episode
+        self.capacity = np.array([node.allocatable for node in episode.nodes], np.float32)
+        models = [power.of(node.labels) for node in episode.nodes]
+        self._idle_watts = np.array([model.idle_watts for model in models])
+        self._dynamic_watts = np.array([model.peak_watts - model.idle_watts for model in models])
+        self._demand: list[Floats] = []
+        self._present: list[Bools] = []
+        self._pending_cores: list[float] = []
+        self._watts: list[float] = []
+
+    def background(self, step: int) -> Floats:
+        if self._episode.background is None:
+            return np.zeros((len(self.capacity), len(RESOURCES)), np.float32)
+        return np.array(self._episode.background[step])
+
+    def play(self, step: int, running: Ints, nodes: Ints, waiting: Ints, present: Bools) -> Floats:
+        """Record a step in which the `running` pods are on `nodes`; return the demand by node."""
+        episode, count = self._episode, len(self.capacity)
+        workloads = episode.pods.workload[running]
+        usage = episode.usage[step].take(workloads, axis=0)
+        demand = self.background(step) * present[:, None]
+        for resource in range(len(RESOURCES)):
+            demand[:, resource] += np.bincount(nodes, usage[:, resource], count)
+
+        # Declared watts stand in for the CPU of the pods that declare them. No node draws above its peak.
+        cores, declared = demand[:, CPU], np.zeros(count)
+        if episode.watts is not None:
+            watts = episode.watts[workloads]
+            declared += np.bincount(nodes, np.nan_to_num(watts), count)
+            cores = cores - np.bincount(nodes, usage[:, CPU] * np.isfinite(watts), count)
+        dynamic = np.minimum(
+            declared + self._dynamic_watts * cores / self.capacity[:, CPU], self._dynamic_watts
+        )
+
+        self._demand.append(demand)
+        self._present.append(present.copy())
+        self._pending_cores.append(float(episode.usage[step, episode.pods.workload[waiting], CPU].sum()))
+        self._watts.append(float((self._idle_watts + dynamic)[present].sum()))
+        return demand
+
+    def outcome(self, node: Ints, placed_step: Ints, evictions: int) -> Outcome:
+        by_step = np.array(self._demand), np.array(self._present), np.array(self._pending_cores)
+        return Outcome(*by_step, np.array(self._watts), node, placed_step, evictions)

@@ -1,0 +1,165 @@
+"""The standard scenario: real usage, drawn arrivals and requests."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from sim.errors import UserError
+from sim.layout import CPU, DAY_SECONDS, GIB, HOUR_SECONDS, MEMORY, MIB, Doubles, Floats, Ints
+from sim.replay.episode import SIZE_LABEL, Episode, EpisodeNode, EpisodePods, whole_requests
+from sim.traces.trace import STEP_SECONDS, Trace, hold_gaps
+
+__all__ = ["Requests", "Scenario", "draw_episode"]
+
+Requests = Literal["noisy", "p90", "recorded"]
+
+STEPS_PER_HOUR = HOUR_SECONDS // STEP_SECONDS
+STEPS_PER_DAY = DAY_SECONDS // STEP_SECONDS
+# "About half a node": eight busy cores of a slightly faster machine still count.
+MAX_PEAK_SHARE = 0.6
+# A workload takes part if the trace has this share of its samples, before the start and after it.
+MIN_COVERAGE = 0.5
+MIN_REQUESTS = (0.05, 32.0 * MIB)
+REQUEST_ERROR_SIGMA = 0.6
+MIXED_SIZES = (0.5, 1.0, 1.0, 1.5)
+MAX_PODS = 5_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Scenario:
+    """The defaults are the standard scenario."""
+
+    nodes: int = 32
+    node_cores: float = 16.0
+    node_memory_gib: float = 64.0
+    mixed_sizes: bool = False
+    """A quarter of the nodes are half the size, and a quarter one and a half times."""
+    load: float = 0.35
+    """Mean CPU demand, as a share of the cluster."""
+    memory_load: float | None = None
+    """If given, the trace's memory is scaled to this mean share of the cluster."""
+    requests: Requests = "noisy"
+    requested: float = 0.75
+    """The share of the cluster's CPU, and of its memory, that requests fill on average."""
+    life_hours: float = 12.0
+    days: float = 3.0
+    unmeasured_hours: float = 12.0
+    history_days: int = 7
+    autoscale: bool = False
+
+    def __post_init__(self) -> None:
+        limits = {
+            "nodes": (self.nodes, 1, 10_000),
+            "node cores": (self.node_cores, 0.1, 10_000),
+            "node memory": (self.node_memory_gib, 0.1, 100_000),
+            "load": (self.load, 0.001, 2),
+            "memory load": (0.5 if self.memory_load is None else self.memory_load, 0.001, 2),
+            "requested": (self.requested, 0.001, 2),
+            "life hours": (self.life_hours, 0.1, 10_000),
+            "days": (self.days, (self.unmeasured_hours + 1) / 24, 366),
+            "history days": (self.history_days, 0, 7),
+        }
+        for name, (value, low, high) in limits.items():
+            if not low <= value <= high:
+                raise UserError(f"{name} must lie between {low:.3g} and {high:g}; got {value}")
+
+    @property
+    def lead_days(self) -> int:
+        """Requests come from earlier usage, so there is a day before the start even without history."""
+        return max(self.history_days, 1)
+
+    def node(self, index: int) -> EpisodeNode:
+        size = MIXED_SIZES[index % len(MIXED_SIZES)] if self.mixed_sizes else 1.0
+        cores = round(size * self.node_cores, 3)
+        allocatable = (cores, float(round(size * self.node_memory_gib * GIB)))
+        return EpisodeNode(f"node-{index:04d}", allocatable, {SIZE_LABEL: f"{cores:g}-cores"})
+
+
+def draw_episode(trace: Trace, scenario: Scenario, seed: int) -> Episode:
+    """A random start, pods and requests. Equal arguments give equal draws. Raises `UserError`."""
+    rng = np.random.default_rng(seed)
+    lead = scenario.lead_days * STEPS_PER_DAY
+    steps = lead + round(scenario.days * STEPS_PER_DAY)
+    if trace.steps < steps:
+        raise UserError(
+            f"{trace.name}: the trace covers {trace.days:.2f} days, but the scenario needs "
+            f"{steps / STEPS_PER_DAY:g}: {scenario.lead_days} before the start and {scenario.days:g} to replay. "
+            "Lower --history-days or --days."
+        )
+    start = int(rng.integers((trace.steps - steps) // STEPS_PER_HOUR + 1)) * STEPS_PER_HOUR
+    window = trace.usage[..., start : start + steps]
+    chosen = _eligible(trace, window, lead, scenario)
+    usage = hold_gaps(window[chosen])
+
+    nodes = tuple(scenario.node(index) for index in range(scenario.nodes))
+    capacity = np.sum([node.allocatable for node in nodes], axis=0)
+    mean_usage = usage[..., lead:].mean(axis=(0, 2), dtype=np.float64)
+    population = scenario.load * capacity[CPU] / max(mean_usage[CPU], 1e-9)
+    if scenario.memory_load is not None:
+        usage[:, MEMORY] *= scenario.memory_load * capacity[MEMORY] / max(population * mean_usage[MEMORY], 1)
+    requests = _requests(trace, chosen, usage[..., :lead], scenario.requests, rng)
+    requests *= scenario.requested * capacity / (population * requests.mean(axis=0))
+
+    # Lives have no memory, so a Poisson number of pods at step 0 is already the steady state.
+    life = scenario.life_hours * STEPS_PER_HOUR
+    if population * (1 + steps / life) > MAX_PODS:
+        raise UserError(
+            f"{trace.name}: its workloads use {mean_usage[CPU]:.2g} cores on average, so this load would "
+            f"take more than {MAX_PODS:,} pods. Use fewer or smaller nodes."
+        )
+    arrivals = rng.poisson(population / life, steps)
+    arrivals[0] += rng.poisson(population)
+    arrival_step = np.repeat(np.arange(steps), arrivals)
+    workload = rng.integers(len(chosen), size=len(arrival_step))
+    life_steps = rng.geometric(1 / life, len(arrival_step))
+    if scenario.autoscale:
+        room = int(scenario.nodes * max(1.0, 2.5 * scenario.requested))
+        nodes = tuple(scenario.node(index) for index in range(room))
+    return Episode(
+        seed=seed,
+        nodes=nodes,
+        pods=EpisodePods(workload, arrival_step, life_steps, whole_requests(requests)[workload]),
+        workloads=tuple(trace.workloads[row] for row in chosen),
+        usage=np.ascontiguousarray(usage.transpose(2, 0, 1)),
+        start_seconds=trace.start_seconds + start * STEP_SECONDS,
+        first_step=lead,
+        first_measured_step=lead + round(scenario.unmeasured_hours * STEPS_PER_HOUR),
+        history_steps=scenario.history_days * STEPS_PER_DAY,
+        watts=None if trace.watts is None else trace.watts[chosen],
+        retry=scenario.autoscale,
+        autoscale=scenario.autoscale,
+    )
+
+
+def _eligible(trace: Trace, window: Floats, lead: int, scenario: Scenario) -> Ints:
+    known = np.isfinite(window[:, CPU])
+    covered = np.minimum(known[:, :lead].mean(axis=1), known[:, lead:].mean(axis=1)) >= MIN_COVERAGE
+    if not covered.any():
+        raise UserError(f"{trace.name}: no workload has samples for half of the days drawn for the replay")
+    node = np.array([scenario.node_cores, scenario.node_memory_gib * GIB])
+    chosen = covered & (np.fmax.reduce(window, axis=-1) <= MAX_PEAK_SHARE * node).all(axis=1)
+    if not chosen.any():
+        raise UserError(
+            f"{trace.name}: every workload peaks above {MAX_PEAK_SHARE:.0%} of a node of "
+            f"{scenario.node_cores:g} cores and {scenario.node_memory_gib:g} GiB. Check that CPU is in cores "
+            "and memory in bytes, or raise --node-cores and --node-memory."
+        )
+    return np.flatnonzero(chosen)
+
+
+def _requests(
+    trace: Trace, chosen: Ints, earlier: Floats, kind: Requests, rng: np.random.Generator
+) -> Doubles:
+    """Per workload, before scaling. The errors are drawn for every kind, so that later draws are the same."""
+    error = rng.lognormal(0, REQUEST_ERROR_SIGMA, earlier.shape[:2])
+    requests: Doubles
+    if kind == "noisy":
+        requests = np.maximum(earlier.mean(axis=-1), MIN_REQUESTS) * error
+    elif kind == "p90":
+        requests = np.maximum(np.percentile(earlier, 90, axis=-1), MIN_REQUESTS)
+    elif trace.requests is None or not np.isfinite(trace.requests[chosen]).any():
+        raise UserError(f"{trace.name}: the trace records no requests; use --requests noisy or p90")
+    else:
+        requests = np.fmax(trace.requests[chosen], MIN_REQUESTS)
+    return requests
