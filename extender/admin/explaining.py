@@ -1,0 +1,110 @@
+"""Asking a running extender for a decision, and putting it into words."""
+
+from datetime import UTC, datetime
+from http.client import HTTPException
+from urllib.error import HTTPError
+from urllib.parse import quote
+from urllib.request import ProxyHandler, build_opener
+
+import msgspec
+
+from extender.placement.decisions import Decision, NodeOutlook
+from sim.errors import UserError
+from sim.layout import MIB, TICKS
+
+__all__ = ["fetch_decision", "in_words"]
+
+TIMEOUT_SECONDS = 10
+OUTCOMES = {
+    "steered": "gave points",
+    "calm": "gave no points: the policy preferred no node",
+    "withheld": "would have given points, but this mode sends none",
+    "not_ready": "left to kube-scheduler: the extender was still starting",
+    "opted_out": "left to kube-scheduler: the pod opts out by annotation",
+    "extended_resources": "left to kube-scheduler: the pod asks for a GPU or another extended resource",
+    "no_known_nodes": "left to kube-scheduler: every offered node is unknown or has accelerators",
+    "all_stale": "left to kube-scheduler: no offered node has recent metrics",
+    "error": "left to kube-scheduler: the policy failed",
+}
+
+
+def fetch_decision(admin_url: str, pod: str) -> Decision:
+    """`pod` is NAMESPACE/NAME, or a name in `default`. Raises `UserError`."""
+    parts = pod.split("/") if "/" in pod else ["default", pod]
+    if len(parts) != 2 or not all(parts):
+        raise UserError(f"{pod} is not NAMESPACE/POD")
+    base = (admin_url if admin_url.startswith(("http://", "https://")) else f"http://{admin_url}").rstrip("/")
+    url = f"{base}/api/decisions/{quote(parts[0])}/{quote(parts[1])}"
+    try:
+        with build_opener(ProxyHandler({})).open(url, timeout=TIMEOUT_SECONDS) as reply:
+            return msgspec.json.decode(reply.read(), type=Decision)
+    except HTTPError as error:
+        text = error.read(200).decode(errors="replace").strip()
+        if text == "no recent decision":
+            raise UserError(
+                f"this extender has no recent decision about {'/'.join(parts)}. Another scheduler or"
+                " replica may have placed it, only one node may have fitted, or the decision is too old."
+            ) from None
+        raise UserError(f"{base} answered {error.code}: {text}. Is it the admin port?") from None
+    except (OSError, HTTPException, ValueError) as error:
+        raise UserError(
+            f"no extender answers at {base} ({getattr(error, 'reason', error)}). Forward its admin port with"
+            " `kubectl port-forward POD 9781`, or name it with --admin."
+        ) from None
+
+
+def in_words(decision: Decision) -> str:
+    time = datetime.fromtimestamp(decision.at, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+    side = f", {decision.side} side" if decision.mode == "canary" else ""
+    asked = f" (asked {decision.asked} times; this is the last)" if decision.asked > 1 else ""
+    lines = [
+        f"Pod       {decision.pod}",
+        f"Decided   {time} by {decision.policy}, mode {decision.mode}{side}{asked}",
+        f"Outcome   {OUTCOMES.get(decision.outcome, decision.outcome)}",
+    ]
+    if decision.note:
+        lines.append(f"Note      {decision.note}")
+    if profile := decision.profile:
+        origin = (
+            f"{profile.hours_known} of {TICKS} hours of history of {decision.workload}"
+            if profile.hours_known
+            else f"its requests, scaled by what other pods use of theirs: {decision.workload} has no history"
+        )
+        peaks = f"{profile.cpu_peak_cores:.2f} cores and {profile.memory_peak_bytes / MIB:,.0f} MiB"
+        lines += [f"Profile   {origin}", f"          it peaks at {peaks}"]
+    if decision.best:
+        lines.append(f"Zoom      {decision.offered} nodes offered, ordered by headroom")
+        for zoom in decision.zooms:
+            kept = "all"
+            if zoom.costs:
+                pairs = zip(zoom.kept, zoom.costs, strict=True)
+                kept = ", ".join(f"#{cell} (cost {cost:.3g})" for cell, cost in pairs)
+            cells = f"{zoom.cells} cells of up to {zoom.nodes_per_cell} nodes"
+            lines.append(f"          level {zoom.level}: {cells}; kept {kept}")
+        lines += [f"          {decision.costed} nodes judged one by one", "", *_table(decision.best), ""]
+    lines.append(f"Landed    {_landing(decision)}")
+    # Names come from the cluster, and must not reach the terminal as control characters.
+    return "\n".join("".join(char if char.isprintable() else "?" for char in line) for line in lines)
+
+
+def _table(best: tuple[NodeOutlook, ...]) -> list[str]:
+    width = max(len("Best nodes"), *(len(each.node) for each in best))
+    return [f"{'Best nodes':{width}}  points  CPU peak  memory peak  (this week, with the pod)"] + [
+        f"{each.node:{width}}  {each.points:6}  {each.cpu_peak:8.0%}  {each.memory_peak:11.0%}"
+        + ("  no recent metrics: judged by its requests" if each.stale else "")
+        for each in best
+    ]
+
+
+def _landing(decision: Decision) -> str:
+    landed = decision.landed
+    if landed is None:
+        return "not yet"
+    text = f"on {landed.node}: CPU peak {landed.cpu_peak:.0%}, memory peak {landed.memory_peak:.0%}"
+    top = decision.best[0].points if decision.best else 0
+    if not top:
+        return text
+    if landed.points >= top:
+        return f"{text}; a first choice"
+    why = "; kube-scheduler's own scores outweighed ours" if decision.outcome == "steered" else ""
+    return f"{text}; {landed.points} points against {top} for {decision.best[0].node}{why}"

@@ -1,0 +1,141 @@
+"""Reading from the API server through the official client, as raw bytes."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import aiohttp
+import msgspec
+from kubernetes.aio import client, config
+
+from extender.json_stream import CHUNK_BYTES, ArraySplitter
+from extender.remote import RemoteError, remote_errors, require_ok
+from sim.errors import UserError
+
+Item = TypeVar("Item")
+
+CONNECT_SECONDS = 10
+# Inflating a compressed list would hold up the webhook for milliseconds at a time.
+HEADERS = {"Accept": "application/json, */*", "Accept-Encoding": "identity"}
+
+
+class ListMeta(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class Page(msgspec.Struct, Generic[Item]):
+    items: list[Item] | None
+    metadata: ListMeta = msgspec.field(default_factory=ListMeta)
+
+
+class KubernetesApi:
+    """The client's models cost five times the CPU of the JSON, so only its transport and login are used."""
+
+    def __init__(self, kubeconfig: Path | None, context: str | None = None) -> None:
+        self._kubeconfig = str(kubeconfig) if kubeconfig else os.environ.get("KUBECONFIG")
+        self._context = context
+        self._client: Any = None
+        self._logging_in = asyncio.Lock()
+
+    async def log_in(self) -> None:
+        """Read the credentials, anew if need be. Raises `UserError`."""
+        settings = client.Configuration()
+        in_cluster = not self._kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ
+        file = self._kubeconfig or "~/.kube/config"
+        if not in_cluster and not any(Path(part).expanduser().is_file() for part in file.split(os.pathsep)):
+            raise UserError(f"there is no kubeconfig at {file}; name one with --kubeconfig")
+        try:
+            if in_cluster:
+                config.load_incluster_config(settings)
+            else:
+                await config.load_kube_config(file, self._context, settings, persist_config=False)
+            settings.client_session_kwargs = {"read_bufsize": 2 * CHUNK_BYTES}
+            settings.connection_pool_maxsize = 0
+            fresh = client.ApiClient(settings)
+        except Exception as error:
+            where = "the pod's service account" if in_cluster else f"the kubeconfig {file}"
+            raise UserError(f"{where} cannot be used: {error}") from error
+        fresh.user_agent = "dovetail"
+        old, self._client = self._client, fresh
+        if old:
+            await old.close()
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+    async def authorization(self) -> dict[str, str]:
+        """The header with the present token, if the login has one."""
+        settings = await self._client.configuration.auth_settings()
+        token = settings.get("BearerToken", {}).get("value")
+        return {"Authorization": token} if token else {}
+
+    def tls_files(self) -> tuple[str | None, str | None, str | None]:
+        """The cluster's CA, and the login's certificate and key."""
+        settings = self._client.configuration
+        return settings.ssl_ca_cert, settings.cert_file, settings.key_file
+
+    @asynccontextmanager
+    async def get(
+        self, path: str, query: Mapping[str, str], silence_seconds: float
+    ) -> AsyncIterator[aiohttp.StreamReader]:
+        """The body of a 200 reply. Anything else raises `RemoteError`, also while it is being read."""
+        what = f"GET {path}"
+        with remote_errors(what):
+            used = self._client
+            try:
+                response = await self._send(path, query, silence_seconds)
+            except ssl.SSLError:
+                await self._log_in_again(used)
+                raise
+            if response.status == 401:
+                response.close()
+                await self._log_in_again(used)
+                response = await self._send(path, query, silence_seconds)
+            async with response:
+                await require_ok(what, response)
+                yield response.content
+
+    async def pages(
+        self, path: str, kind: type[Item], query: Mapping[str, str], silence_seconds: float
+    ) -> AsyncGenerator[Page[Item], None]:
+        """A list in small pieces. The last piece carries the list's metadata."""
+        items = msgspec.json.Decoder(list[kind])  # type: ignore[valid-type]
+        while True:
+            splitter: ArraySplitter[Item] = ArraySplitter("items", items)
+            async with self.get(path, query, silence_seconds) as body:
+                async for chunk in body.iter_chunked(CHUNK_BYTES):
+                    yield Page(splitter.feed(chunk))
+                page = msgspec.json.decode(splitter.rest(), type=Page[kind])  # type: ignore[valid-type]
+            yield page
+            if not page.metadata.next_page:
+                return
+            query = {**query, "continue": page.metadata.next_page}
+
+    async def _send(
+        self, path: str, query: Mapping[str, str], silence_seconds: float
+    ) -> aiohttp.ClientResponse:
+        api = self._client
+        try:
+            request = await api.param_serialize(
+                "GET", path, None, list(query.items()), dict(HEADERS), auth_settings=["BearerToken"]
+            )
+        except config.ConfigException as error:
+            raise RemoteError(f"the token cannot be read: {error}") from error
+        timeout = aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=silence_seconds)
+        response: aiohttp.ClientResponse = (await api.call_api(*request, _request_timeout=timeout)).response
+        return response
+
+    async def _log_in_again(self, refused: object) -> None:
+        """The library renews only a service account's token, and that only once a minute."""
+        async with self._logging_in:
+            if self._client is refused:
+                try:
+                    await self.log_in()
+                except UserError as error:
+                    raise RemoteError(str(error)) from error

@@ -1,0 +1,156 @@
+"""The fields of Kubernetes objects that we read. The decoder skips all others without building them."""
+
+from datetime import datetime
+
+from msgspec import Raw, Struct, field
+
+OPT_OUT_ANNOTATION = "kube-dovetail/opt-out"
+WATTS_ANNOTATION = "kube-dovetail/watts"
+
+Quantity = str | int | float
+Amounts = dict[str, Quantity]
+ABSENT = Raw(b"null")
+"""The default of fields that are decoded only when needed."""
+
+
+class Fields(Struct, frozen=True, rename="camel", gc=False):
+    pass
+
+
+class Owner(Fields, frozen=True):
+    kind: str = ""
+    name: str = ""
+    controller: bool | None = None
+
+
+class PodLabels(Fields, frozen=True):
+    template_hash: str = field(default="", name="pod-template-hash")
+    rollout_hash: str = field(default="", name="rollouts-pod-template-hash")
+
+
+class PodAnnotations(Fields, frozen=True):
+    opt_out: str = field(default="", name=OPT_OUT_ANNOTATION)
+    watts: str = field(default="", name=WATTS_ANNOTATION)
+
+
+class PodMeta(Fields, frozen=True):
+    name: str = ""
+    namespace: str = "default"
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    labels: PodLabels | None = None
+    annotations: PodAnnotations | None = None
+    owner_references: tuple[Owner, ...] | None = None
+
+
+class Resources(Fields, frozen=True):
+    requests: Amounts | None = None
+    limits: Amounts | None = None
+
+
+class Container(Fields, frozen=True):
+    name: str = ""
+    resources: Resources | None = None
+    restart_policy: str | None = None
+    ports: Raw = ABSENT
+
+
+class PodSpec(Fields, frozen=True):
+    node_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    priority: int | None = None
+    containers: tuple[Container, ...] | None = None
+    init_containers: tuple[Container, ...] | None = None
+    resources: Resources | None = None
+    overhead: Amounts | None = None
+    resource_claims: tuple[Fields, ...] | None = None
+    scheduling_gates: tuple[Fields, ...] | None = None
+    node_selector: Raw = ABSENT
+    affinity: Raw = ABSENT
+    tolerations: Raw = ABSENT
+    topology_spread_constraints: Raw = ABSENT
+    volumes: Raw = ABSENT
+
+
+class ContainerStatus(Fields, frozen=True):
+    name: str = ""
+    resources: Resources | None = None
+    allocated_resources: Amounts | None = None
+
+
+class Condition(Fields, frozen=True):
+    type: str = ""
+    reason: str = ""
+
+
+class PodStatus(Fields, frozen=True):
+    phase: str = ""
+    nominated_node_name: str = ""
+    start_time: datetime | None = None
+    conditions: tuple[Condition, ...] | None = None
+    container_statuses: tuple[ContainerStatus, ...] | None = None
+    init_container_statuses: tuple[ContainerStatus, ...] | None = None
+
+
+class PodObject(Fields, frozen=True):
+    metadata: PodMeta
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.metadata.namespace}/{self.metadata.name}"
+
+    @property
+    def key(self) -> str:
+        """The UID; a hand-written request may lack one."""
+        return self.metadata.uid or self.full_name
+
+
+class NodeMeta(Fields, frozen=True):
+    name: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    labels: dict[str, str] | None = None
+
+
+class Taint(Fields, frozen=True):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class NodeSpec(Fields, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class Address(Fields, frozen=True):
+    type: str = ""
+    address: str = ""
+
+
+class Endpoint(Fields, frozen=True):
+    port: int = field(default=0, name="Port")
+
+
+class DaemonEndpoints(Fields, frozen=True):
+    kubelet_endpoint: Endpoint = Endpoint()
+
+
+class NodeStatus(Fields, frozen=True):
+    allocatable: Amounts | None = None
+    addresses: tuple[Address, ...] = ()
+    daemon_endpoints: DaemonEndpoints = DaemonEndpoints()
+
+
+class NodeObject(Fields, frozen=True):
+    metadata: NodeMeta
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+    @property
+    def key(self) -> str:
+        return self.metadata.name

@@ -1,0 +1,42 @@
+"""Kubernetes quantities: exactly for requests, quickly for usage samples."""
+
+import math
+import re
+from decimal import Decimal
+from functools import lru_cache
+
+from kubernetes.utils.quantity import parse_quantity
+
+from extender.cluster.objects import Quantity
+
+# The client library also takes `K`, `NaN` and `1_000`, which the API server does not.
+_GRAMMAR = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,4})?", re.ASCII)
+_LARGEST = Decimal(2**63 - 1)
+_LONGEST = 100
+
+
+@lru_cache(maxsize=4096)
+def thousandths(quantity: Quantity) -> int:
+    """The amount times 1,000, rounded up and capped as the scheduler does. Raises `ValueError`."""
+    text = str(quantity)
+    if len(text) > _LONGEST or not _GRAMMAR.fullmatch(text):
+        raise ValueError(f"{text[:_LONGEST]!r} is not a quantity")
+    amount = parse_quantity(text)
+    if amount < 0:
+        raise ValueError(f"{text!r} is negative")
+    return math.ceil(min(amount, _LARGEST) * 1000)
+
+
+def usage_amount(quantity: str) -> float:
+    """Cores or bytes; NaN for what is no quantity. The two usual forms take a short cut."""
+    try:
+        if quantity[-1] == "n":
+            return int(quantity[:-1]) * 1e-9
+        if quantity[-2:] == "Ki":
+            return int(quantity[:-2]) * 1024.0
+    except (ValueError, IndexError, OverflowError):
+        pass
+    try:
+        return float(parse_quantity(quantity))
+    except (ValueError, ArithmeticError):
+        return math.nan

@@ -1,0 +1,1 @@
+"""The YAML configuration: its schema, its errors, and taking up changes."""

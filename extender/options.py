@@ -1,0 +1,31 @@
+"""What is fixed for the life of the process. Everything else is in the configuration file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+__all__ = ["DEFAULT_ADMIN_LISTEN", "DEFAULT_LISTEN", "ServeOptions"]
+
+DEFAULT_LISTEN = "127.0.0.1:9780"
+DEFAULT_ADMIN_LISTEN = "127.0.0.1:9781"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ServeOptions:
+    kubeconfig: Path | None = None
+    """Without one: $KUBECONFIG, else the pod's service account, else ~/.kube/config."""
+    context: str | None = None
+    listen: str = DEFAULT_LISTEN
+    admin_listen: str = DEFAULT_ADMIN_LISTEN
+    config: Path | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """Configuration keys, nested as in the file, that win over the file."""
+    state_dir: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    poll_automatically: bool = True
+    """If false, metrics are read once at the start and then only on request."""
+    watch_seconds: int = 45
+    """How long one watch request lasts. One that the server has not ended soon after has gone silent."""

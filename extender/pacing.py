@@ -1,0 +1,33 @@
+"""Background work shares one thread with the webhook, and gives way to it."""
+
+import asyncio
+from collections.abc import Iterable
+from time import perf_counter
+
+# How long background work may go on before it lets requests in.
+SLICE_SECONDS = 0.0003
+# A request needs several turns of the loop between its first byte and its reply. Without this many empty
+# ones in a row it would wait for a slice of work at each.
+EMPTY_TURNS = 6
+
+
+class Pacer:
+    """One for all background tasks, so that a request waits for one slice of work, not for one of each."""
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+        self._slice_ends = 0.0
+
+    async def pause(self) -> None:
+        """Call between small steps of work. It returns at once while the slice lasts."""
+        if perf_counter() < self._slice_ends:
+            return
+        async with self._turn:
+            for _ in range(EMPTY_TURNS):
+                await asyncio.sleep(0)
+        self._slice_ends = perf_counter() + SLICE_SECONDS
+
+    async def run(self, pieces: Iterable[object]) -> None:
+        """Exhaust a generator that yields between its pieces of work."""
+        for _ in pieces:
+            await self.pause()

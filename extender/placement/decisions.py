@@ -1,0 +1,58 @@
+"""The record of a decision, as `dovetail explain` and the page show it."""
+
+from msgspec import Struct
+
+__all__ = ["Decision"]
+
+
+class Record(Struct, rename="camel", gc=False):
+    pass
+
+
+class NodeOutlook(Record):
+    """A node's highest forecast shares of the coming week, with the pod on it."""
+
+    node: str
+    points: int
+    cpu_peak: float
+    memory_peak: float
+    stale: bool
+
+
+class ZoomStep(Record):
+    level: int
+    nodes_per_cell: int
+    cells: int
+    kept: list[int]
+    """Cells are numbered from the most headroom on."""
+    costs: list[float] | None
+    """Of the kept cells; None where there was nothing to choose."""
+
+
+class Profile(Record):
+    """Where the pod's forecast came from: its workload's history, else its requests."""
+
+    hours_known: int
+    cpu_peak_cores: float
+    memory_peak_bytes: float
+
+
+class Decision(Record):
+    pod: str
+    uid: str
+    workload: str
+    at: float
+    mode: str
+    side: str
+    policy: str
+    outcome: str
+    """`steered`, `calm` (no points to give), `withheld` (by the mode), or the reason for a fallback."""
+    offered: int
+    asked: int = 1
+    note: str = ""
+    profile: Profile | None = None
+    zooms: tuple[ZoomStep, ...] = ()
+    costed: int = 0
+    """How many nodes the policy looked at one by one."""
+    best: tuple[NodeOutlook, ...] = ()
+    landed: NodeOutlook | None = None

@@ -1,0 +1,72 @@
+"""What all calls to other servers share: their failure, and how their certificates are checked."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import aiohttp
+import msgspec
+
+from sim.errors import UserError
+
+__all__ = ["RemoteError"]
+
+MAX_ERROR_BYTES = 4096
+
+
+class RemoteError(Exception):
+    """Another server failed, or sent what cannot be read. The message is fit for a log line."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class _Complaint(msgspec.Struct):
+    message: str = ""
+    error: str = ""
+
+
+@contextmanager
+def remote_errors(what: str) -> Iterator[None]:
+    """Turn every way in which a call can fail into a `RemoteError` that says what was called."""
+    try:
+        yield
+    except TimeoutError as error:
+        raise RemoteError(f"{what}: timed out") from error
+    except (aiohttp.ClientError, OSError) as error:
+        raise RemoteError(f"{what}: {str(error) or type(error).__name__}") from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise RemoteError(f"{what}: unreadable reply: {error}") from error
+
+
+async def require_ok(what: str, response: aiohttp.ClientResponse) -> None:
+    """Raise `RemoteError`, in the server's own words, unless the status is 200."""
+    if response.status == 200:
+        return
+    body = await response.content.read(MAX_ERROR_BYTES)
+    try:
+        complaint = msgspec.json.decode(body, type=_Complaint)
+        text = complaint.message or complaint.error
+    except (ValueError, RecursionError):
+        text = body.decode(errors="replace").strip()[:200]
+    raise RemoteError(f"{what}: status {response.status}: {text or response.reason}", response.status)
+
+
+def client_tls(
+    ca_file: str | None, insecure: bool, cert_file: str | None = None, key_file: str | None = None
+) -> ssl.SSLContext:
+    """Raises `UserError` if a file cannot be used."""
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise UserError(f"{ca_file} cannot be used as a CA certificate: {error}") from error
+    if cert_file:
+        try:
+            context.load_cert_chain(cert_file, key_file, password="")
+        except OSError as error:
+            raise UserError(f"{cert_file} cannot be used as a client certificate: {error}") from error
+    if insecure:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    return context

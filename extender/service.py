@@ -1,0 +1,191 @@
+"""The running extender: its parts, and the loops that drive them."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from time import monotonic
+
+from extender.admin.routes import Admin
+from extender.cluster.api import KubernetesApi
+from extender.cluster.mirror import UNFINISHED, Mirror, NodeStore, PodStore
+from extender.cluster.objects import NodeObject, PodObject
+from extender.cluster.watching import Watch
+from extender.config.reloading import LiveSettings, Settings
+from extender.history.keeping import HistoryKeeper
+from extender.listening import bind, serving
+from extender.options import ServeOptions
+from extender.pacing import Pacer
+from extender.placement.advising import Advisor
+from extender.placement.journal import Journal
+from extender.sources.polling import Poller
+from extender.sources.prometheus.backfill import Backfill
+from extender.telemetry.gauges import HistoryGauges
+from extender.telemetry.metrics import Metrics
+from extender.webhook.routes import Webhook
+from extender.webhook.tls import ServingTls
+from sim.clock import Clock
+from sim.errors import UserError
+from sim.state.cluster_state import ClusterState
+
+log = logging.getLogger(__name__)
+
+# How often timers look at the configuration and the assumed pods.
+TICK_SECONDS = 0.25
+
+
+class Extender:
+    """Everything runs on one event loop, so the state needs no lock. Raises `UserError` for bad options."""
+
+    def __init__(self, options: ServeOptions, clock: Clock) -> None:
+        self.options = options
+        self.ready = asyncio.Event()
+        self.webhook_url = self.admin_url = ""
+        self.settings = LiveSettings(options)
+        self._tls = _serving_tls(options)
+        self.state = state = ClusterState(clock())
+        self.metrics = metrics = Metrics()
+        self._pacer = pacer = Pacer()
+        self._api = api = KubernetesApi(options.kubeconfig, options.context)
+        self.mirror = mirror = Mirror(state, self.settings.current.config, clock)
+        self.journal = Journal(state, metrics)
+        self.advisor = Advisor(mirror, self.settings, self.journal, metrics)
+        mirror.on_binding = self.advisor.on_binding
+        self.poller = Poller(api, mirror, pacer, metrics)
+        seconds = options.watch_seconds
+        self.node_watch = Watch(api, "nodes", NodeObject, {}, NodeStore(mirror), seconds, pacer, metrics)
+        self.pod_watch = Watch(api, "pods", PodObject, UNFINISHED, PodStore(mirror), seconds, pacer, metrics)
+        self._keeper = HistoryKeeper(options.state_dir, state, pacer, metrics) if options.state_dir else None
+        self._gauges = HistoryGauges(state, metrics)
+        self._polling, self._refreshing = asyncio.Lock(), asyncio.Lock()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._backfilling: asyncio.Task[None] | None = None
+        self._configure(self.settings.current)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Serves at once and becomes `ready` later. Leaving finishes requests and saves the history."""
+        async with AsyncExitStack() as stack:
+            await self._api.log_in()
+            stack.push_async_callback(self._api.close)
+            stack.push_async_callback(self.poller.close)
+            webhook_socket = stack.enter_context(bind(self.options.listen, "--listen"))
+            admin_socket = stack.enter_context(bind(self.options.admin_listen, "--admin-listen"))
+            if self._keeper:
+                self._keeper.load()
+            admin = Admin(self.mirror, self.settings, self.journal, self.poller, self.metrics, self.ready)
+            self.admin_url = await stack.enter_async_context(serving(admin.application(), admin_socket))
+            stack.push_async_callback(self._stop)
+            webhook, tls = Webhook(self.advisor, self.settings, self.metrics), self._tls
+            self.webhook_url = await stack.enter_async_context(
+                serving(webhook.application(), webhook_socket, tls.context if tls else None, webhook.drain)
+            )
+            log.info("listening", extra={"webhook": self.webhook_url, "admin": self.admin_url})
+            self._spawn(self._start)
+            self._spawn(lambda: self.settings.follow(self.metrics, self._configure))
+            if tls:
+                self._spawn(tls.follow)
+            yield
+
+    async def poll(self) -> None:
+        """Read the source once and refresh the state, also when the source fails."""
+        async with self._polling:
+            await self.poller.poll(self.settings.current.config.metrics)
+            async with self._refreshing:
+                await self._pacer.run(self.state.refresh_in_pieces(self.mirror.clock()))
+                await self._pacer.run(self._gauges.update())
+            self._observe(self.settings.current, None)
+
+    async def save(self) -> None:
+        if self._keeper:
+            await self._keeper.save(self._refreshing)
+
+    async def _start(self) -> None:
+        # Nodes first, so that each pod is counted as it arrives.
+        self._spawn(self.node_watch.run)
+        await self.node_watch.listed.wait()
+        self._spawn(self.pod_watch.run)
+        await self.pod_watch.listed.wait()
+        await _surviving(self.poll)
+        self.advisor.ready = True
+        self.metrics.ready.set(1)
+        self.ready.set()
+        config = self.settings.current.config
+        counts = {"nodes": len(self.state.nodes), "pods": len(self.state.pods)}
+        log.info(
+            "ready", extra={"mode": config.mode, "policy": self.settings.current.candidate.name, **counts}
+        )
+        settings = self.settings
+        if self.options.poll_automatically:
+            self._spawn(lambda: _every(lambda: settings.current.config.metrics.interval_seconds, self.poll))
+        self._spawn(lambda: _every(lambda: settings.current.config.history.save_every_seconds, self.save))
+        self._spawn(lambda: _every(lambda: TICK_SECONDS, self._expire_assumptions))
+        self._restart_backfill()
+
+    async def _stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        # Before that, the state holds nothing that the file does not.
+        if self.ready.is_set():
+            await self.save()
+
+    async def _expire_assumptions(self) -> None:
+        for uid in self.mirror.overdue(self.settings.current.config.webhook.assume_seconds):
+            self.mirror.forget_assumption(uid)
+
+    def _configure(self, previous: Settings) -> None:
+        config = self.settings.current.config
+        self.state.stale_after_seconds = config.metrics.stale_after_seconds
+        self.state.max_workloads = config.history.max_workloads
+        self.mirror.configure(config)
+        if self.ready.is_set():
+            self._observe(self.settings.current, previous)
+            if config.metrics.prometheus != previous.config.metrics.prometheus:
+                self._restart_backfill()
+
+    def _observe(self, settings: Settings, already: Settings | None) -> None:
+        for policy in settings.policies():
+            if not already or policy not in already.policies():
+                try:
+                    policy.observe(self.state)
+                except Exception:
+                    log.exception("the policy failed to observe the state", extra={"policy": policy.name})
+
+    def _restart_backfill(self) -> None:
+        if self._backfilling:
+            self._backfilling.cancel()
+        config = self.settings.current.config.metrics.prometheus
+        if config.url and config.backfill.enabled:
+            self._backfilling = self._spawn(Backfill(config, self.mirror, self._pacer, self.metrics).run)
+
+    def _spawn(self, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+        task = asyncio.create_task(_surviving(work))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+async def _surviving(work: Callable[[], Awaitable[None]]) -> None:
+    try:
+        await work()
+    except Exception:
+        log.exception("background work failed")
+
+
+async def _every(seconds: Callable[[], float], work: Callable[[], Awaitable[None]]) -> None:
+    """The interval is looked up while waiting, so that a shorter one takes effect at once."""
+    started = monotonic()
+    while True:
+        await asyncio.sleep(max(min(started + seconds() - monotonic(), TICK_SECONDS), 0.001))
+        if monotonic() >= started + seconds():
+            started = monotonic()
+            await _surviving(work)
+
+
+def _serving_tls(options: ServeOptions) -> ServingTls | None:
+    if options.tls_cert and options.tls_key:
+        return ServingTls(options.tls_cert, options.tls_key, options.tls_client_ca)
+    if options.tls_cert or options.tls_key or options.tls_client_ca:
+        raise UserError("TLS needs both --tls-cert and --tls-key")
+    return None

@@ -1,0 +1,112 @@
+"""The kubelets' own `/metrics/resource`, for clusters without metrics-server."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping
+from urllib.parse import quote
+
+import aiohttp
+
+from extender.cluster.api import KubernetesApi
+from extender.cluster.mirror import KnownNode
+from extender.config.schema import KubeletConfig
+from extender.remote import RemoteError, client_tls, remote_errors, require_ok
+from extender.sources.kubelet_text import Counters, read_kubelet
+from extender.sources.source import MetricSource, Samples
+
+PATH = "/metrics/resource"
+# So that a few dead nodes do not use up the time of the whole poll.
+KUBELET_SECONDS = 5.0
+ADDRESS_ORDER = ("InternalIP", "InternalDNS", "ExternalIP", "Hostname", "ExternalDNS")
+
+
+class KubeletSource(MetricSource):
+    """CPU comes as a counter, so a node or container has no sample until its second reading."""
+
+    def __init__(
+        self,
+        api: KubernetesApi,
+        nodes: Mapping[str, KnownNode],
+        config: KubeletConfig,
+        timeout_seconds: float,
+    ) -> None:
+        self._api, self._nodes, self._config = api, nodes, config
+        self._timeout_seconds = min(KUBELET_SECONDS, timeout_seconds / 2)
+        self._counters: dict[str, Counters] = {}
+        self._answered: dict[str, float] = {}
+        self._session: aiohttp.ClientSession | None = None
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    async def read(self, now: float) -> AsyncGenerator[Samples, None]:
+        for name in self._answered.keys() - self._nodes.keys():
+            del self._answered[name]
+            self._counters.pop(name, None)
+        # Those that failed go last, so that a poll which runs out of time has read the others.
+        names = sorted(self._nodes, key=lambda name: self._answered.get(name, now))
+        total, faults = len(names), []
+        replies: asyncio.Queue[tuple[str, str | RemoteError]] = asyncio.Queue(1)
+
+        async def fetch_some() -> None:
+            while names:
+                name = names.pop()
+                try:
+                    await replies.put((name, await self._fetch(name)))
+                except RemoteError as error:
+                    await replies.put((name, error))
+
+        workers = [asyncio.create_task(fetch_some()) for _ in range(min(self._config.concurrency, total))]
+        for name in names:
+            self._answered.setdefault(name, 0.0)
+        try:
+            for _ in range(total):
+                name, reply = await replies.get()
+                try:
+                    if isinstance(reply, RemoteError):
+                        raise reply
+                    node, pods, self._counters[name] = read_kubelet(name, reply, self._counters.get(name))
+                except (RemoteError, ValueError) as error:
+                    faults.append(f"{name}: {error}")
+                    continue
+                self._answered[name] = now
+                yield node
+                yield pods
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+        if faults:
+            raise RemoteError(f"{len(faults)} of {total} kubelets failed, first {faults[0]}")
+
+    async def _fetch(self, name: str) -> str:
+        with remote_errors(f"GET {PATH}"):
+            async with asyncio.timeout(self._timeout_seconds):
+                if self._config.route == "direct":
+                    return await self._fetch_directly(name)
+                path = f"/api/v1/nodes/{quote(name)}/proxy{PATH}"
+                async with self._api.get(path, {}, self._timeout_seconds) as body:
+                    return (await body.read()).decode()
+
+    async def _fetch_directly(self, name: str) -> str:
+        node = self._nodes.get(name)
+        addresses = node.addresses if node else ()
+        hosts = [item.address for kind in ADDRESS_ORDER for item in addresses if item.type == kind]
+        if not node or not hosts:
+            raise RemoteError("the node has no address")
+        host = f"[{hosts[0]}]" if ":" in hosts[0] else hosts[0]
+        url = f"https://{host}:{node.kubelet_port}{PATH}"
+        headers = await self._api.authorization()
+        async with self._direct_session().get(url, headers=headers, allow_redirects=False) as response:
+            await require_ok(f"GET {url}", response)
+            return (await response.read()).decode()
+
+    def _direct_session(self) -> aiohttp.ClientSession:
+        if self._session is None:
+            cluster_ca, cert_file, key_file = self._api.tls_files()
+            config = self._config
+            tls = client_tls(config.ca_file or cluster_ca, config.insecure_skip_verify, cert_file, key_file)
+            # An idle TLS connection holds a few hundred kB: too much to keep one for each of 5,000 nodes.
+            connector = aiohttp.TCPConnector(ssl=tls, force_close=True, limit=0)
+            self._session = aiohttp.ClientSession(connector=connector)
+        return self._session

@@ -1,0 +1,63 @@
+"""The metrics API (metrics.k8s.io), which metrics-server provides."""
+
+import math
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from datetime import datetime
+
+from extender.cluster.api import KubernetesApi
+from extender.cluster.objects import Fields
+from extender.cluster.quantity import usage_amount
+from extender.sources.source import MetricSource, Samples
+
+PREFIX = "/apis/metrics.k8s.io/v1beta1"
+
+
+class _Name(Fields, frozen=True):
+    name: str = ""
+    namespace: str = ""
+
+
+class _Usage(Fields, frozen=True):
+    cpu: str = ""
+    memory: str = ""
+
+
+class _Container(Fields, frozen=True):
+    usage: _Usage | None = None
+
+
+class _Item(Fields, frozen=True):
+    """NodeMetrics has `usage`; PodMetrics has `containers`."""
+
+    metadata: _Name
+    timestamp: datetime | None = None
+    usage: _Usage | None = None
+    containers: tuple[_Container, ...] | None = None
+
+    def values(self) -> tuple[float, float, float]:
+        cpu_cores = memory_bytes = 0.0
+        for part in self.containers or (self,):
+            if part.usage is None:
+                return math.nan, math.nan, math.nan
+            cpu_cores += usage_amount(part.usage.cpu)
+            memory_bytes += usage_amount(part.usage.memory)
+        return cpu_cores, memory_bytes, self.timestamp.timestamp() if self.timestamp else math.nan
+
+
+class MetricsApiSource(MetricSource):
+    def __init__(self, api: KubernetesApi, timeout_seconds: float) -> None:
+        self._api = api
+        self._timeout_seconds = timeout_seconds
+
+    async def read(self, now: float) -> AsyncGenerator[Samples, None]:
+        async with aclosing(self._api.pages(f"{PREFIX}/nodes", _Item, {}, self._timeout_seconds)) as pages:
+            async for page in pages:
+                items = page.items or []
+                names = [item.metadata.name for item in items]
+                yield Samples.of("node", names, [item.values() for item in items])
+        async with aclosing(self._api.pages(f"{PREFIX}/pods", _Item, {}, self._timeout_seconds)) as pages:
+            async for page in pages:
+                items = page.items or []
+                names = [f"{item.metadata.namespace}/{item.metadata.name}" for item in items]
+                yield Samples.of("pod", names, [item.values() for item in items])

@@ -1,0 +1,1 @@
+"""Usage from Prometheus: now, and for the past week."""

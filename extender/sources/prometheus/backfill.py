@@ -1,0 +1,155 @@
+"""Filling the past week from Prometheus: newest hours first, one small query at a time."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import aclosing
+
+import numpy as np
+
+from extender.cluster.mirror import Mirror
+from extender.cluster.workloads import workload_from_name, workload_of_owner
+from extender.config.schema import PrometheusConfig
+from extender.pacing import Pacer
+from extender.remote import RemoteError
+from extender.sources.prometheus.client import PrometheusClient, Series, split_range
+from extender.sources.prometheus.grid import Grid, hourly
+from extender.sources.prometheus.queries import usage_queries
+from extender.sources.prometheus.source import matcher_for, pod_name
+from extender.telemetry.metrics import Metrics
+from sim.layout import CPU, HOUR_SECONDS, MEMORY, TICKS, Floats
+from sim.state.history import History, hour_of
+
+log = logging.getLogger(__name__)
+
+MAX_HOURS_AT_ONCE = 24
+RETRY_SECONDS = (1.0, 300.0)
+
+
+class Backfill:
+    """Gives the same history as polling at the step would have. Hours that have samples are left alone."""
+
+    def __init__(self, config: PrometheusConfig, mirror: Mirror, pacer: Pacer, metrics: Metrics) -> None:
+        self._config, self._mirror, self._pacer, self._metrics = config, mirror, pacer, metrics
+        self._queries = usage_queries(config)
+        self._step = config.backfill.step_seconds
+        self._points = config.backfill.points_per_query
+        self._series = max(len(mirror.bound), len(mirror.nodes), 1)
+        """How many series the next query is expected to return."""
+
+    async def run(self) -> None:
+        state = self._mirror.state
+        present = hour_of(state.now)
+        known = np.isfinite(state.remainders.mean[:, CPU]).any(axis=0)
+        missing = [hour for hour in range(present - 1, present - TICKS, -1) if not known[hour % TICKS]]
+        total, delay = len(missing), RETRY_SECONDS[0]
+        async with PrometheusClient(self._config) as client:
+            while missing:
+                self._metrics.backfill.set(1 - len(missing) / total)
+                affordable = self._points // self._series * self._step // HOUR_SECONDS
+                run = missing[: min(max(affordable, 1), MAX_HOURS_AT_ONCE)]
+                hours = sum(hour == run[0] - index for index, hour in enumerate(run))
+                try:
+                    await self._fill(client, run[0] - hours + 1, hours)
+                except RemoteError as error:
+                    log.warning("backfill will try again", extra={"error": str(error), "seconds": delay})
+                    # The answers of a server to which the query was too much.
+                    if error.status in (422, 503, 504):
+                        self._points = max(min(self._points, self._series * self._steps(hours)) // 2, 1)
+                    await asyncio.sleep(delay)
+                    delay = min(2 * delay, RETRY_SECONDS[1])
+                else:
+                    del missing[:hours]
+                    delay = RETRY_SECONDS[0]
+        self._metrics.backfill.set(1)
+        log.info("backfill finished", extra={"hours": total, "workloads": len(state.workloads)})
+
+    def _steps(self, hours: int) -> int:
+        return hours * HOUR_SECONDS // self._step
+
+    async def _fill(self, client: PrometheusClient, first_hour: int, hours: int) -> None:
+        start, steps, queries = first_hour * HOUR_SECONDS, self._steps(hours), self._queries
+        matcher = await matcher_for(self._mirror.nodes, self._config.node_label, self._pacer)
+        nodes: Grid[str] = Grid(start, self._step, steps)
+        pods: Grid[tuple[str, str | None]] = Grid(start, self._step, steps)
+        owners: dict[str, str] = {}
+
+        async def read(query: str, take: Callable[[Series, int], None], resource: int) -> None:
+            last = start + (steps - 1) * self._step
+            for part in split_range(start, last, self._step, self._points // self._series):
+                async with aclosing(client.range(query, *part, self._step)) as batches:
+                    async for batch in batches:
+                        for series in batch:
+                            take(series, resource)
+                            await self._pacer.pause()
+                await asyncio.sleep(self._config.backfill.pause_seconds)
+
+        def take_node(series: Series, resource: int) -> None:
+            if name := matcher.match(series.labels):
+                nodes.add(name, resource, series)
+
+        def take_pod(series: Series, resource: int) -> None:
+            pods.add((pod_name(series.labels), matcher.match(series.labels)), resource, series)
+
+        def take_owner(series: Series, _: int) -> None:
+            fields = (series.labels.get(key, "") for key in ("namespace", "pod", "owner_kind", "owner_name"))
+            owners[pod_name(series.labels)] = workload_of_owner(*fields)
+
+        await read(queries.node_cpu, take_node, CPU)
+        await read(queries.node_memory, take_node, MEMORY)
+        await read(queries.pod_cpu, take_pod, CPU)
+        await read(queries.pod_memory, take_pod, MEMORY)
+        if pods.row_of:
+            await read(queries.pod_owner, take_owner, 0)
+        self._series = max(len(pods.row_of), len(self._mirror.bound), len(self._mirror.nodes), 1)
+        await self._pacer.run(self._store(nodes, pods, owners, first_hour, hours))
+
+    def _store(
+        self,
+        nodes: Grid[str],
+        pods: Grid[tuple[str, str | None]],
+        owners: dict[str, str],
+        first_hour: int,
+        hours: int,
+    ) -> Iterator[None]:
+        mirror, state = self._mirror, self._mirror.state
+        replicas: dict[str, list[int]] = {}
+        explained = np.zeros_like(nodes.values)
+        attributed = np.zeros(self._steps(hours), np.bool_)
+        for (name, node), row in pods.row_of.items():
+            live = mirror.bound.get(mirror.uid_of.get(name, ""))
+            namespace, _, pod = name.partition("/")
+            workload = live.workload if live else owners.get(name)
+            replicas.setdefault(workload or workload_from_name(namespace, pod, state.workloads), []).append(
+                row
+            )
+            home = nodes.row_of.get(node or (live.node if live else ""))
+            if home is not None:
+                complete = np.isfinite(pods.values[row]).all(axis=0)
+                explained[home] += np.where(complete, pods.values[row], 0)
+                attributed |= complete
+            yield
+        for workload, rows in replicas.items():
+            if workload in state.workloads or len(state.workloads) < state.max_workloads:
+                _backfill(state.workloads, workload, _mean(pods.values[rows]), first_hour, hours)
+            yield
+        # Where Prometheus knows no pods but the present source does, a node's whole usage would count twice.
+        usable = attributed | (not np.isfinite(state.pods.sampled_at).any())
+        for name, row in nodes.row_of.items():
+            usage = nodes.values[row]
+            remainder = np.where(usable & (usage > 0), np.maximum(usage - explained[row], 0), np.nan)
+            _backfill(state.remainders, name, remainder.astype(np.float32), first_hour, hours)
+            yield
+
+
+def _mean(replicas: Floats) -> Floats:
+    known = np.isfinite(replicas).all(axis=1, keepdims=True)
+    counts = known.sum(axis=0)
+    total = np.where(known, replicas, 0).sum(axis=0)
+    return np.where(counts > 0, total / np.maximum(counts, 1), np.nan).astype(np.float32)
+
+
+def _backfill(history: History, key: str, steps: Floats, first_hour: int, hours: int) -> None:
+    mean, peak = hourly(steps[None], hours)
+    if np.isfinite(mean).any():
+        history.backfill(np.array([history.add(key)]), first_hour, mean, peak)

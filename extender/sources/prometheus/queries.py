@@ -1,0 +1,57 @@
+"""The PromQL for usage, from raw node-exporter and cAdvisor series."""
+
+from dataclasses import dataclass
+
+from extender.config.schema import PrometheusConfig
+
+__all__ = ["UsageQueries", "usage_queries"]
+
+
+@dataclass(frozen=True, slots=True)
+class UsageQueries:
+    """Node series carry the node label or `instance`; pod series also `namespace` and `pod`."""
+
+    node_cpu: str
+    node_memory: str
+    node_time: str
+    """When the node was last scraped: a query's own timestamps are only the time of asking."""
+    pod_cpu: str
+    pod_memory: str
+    pod_time: str
+    pod_owner: str
+    """`owner_kind` and `owner_name` for each pod. It is empty without kube-state-metrics."""
+
+
+def usage_queries(config: PrometheusConfig) -> UsageQueries:
+    """The defaults, with those that the configuration overrides."""
+
+    def series(name: str, *matchers: str) -> str:
+        extra = config.selector.strip().strip("{},")
+        return f"{name}{{{','.join(filter(None, (*matchers, extra)))}}}"
+
+    def rate(counter: str) -> str:
+        return f"rate({counter}[{config.rate_window_seconds}s])"
+
+    node = ",".join(dict.fromkeys((config.node_label, "instance")))
+    pod = f"namespace,pod,{node}"
+    busy = series("node_cpu_seconds_total", 'mode!~"idle|iowait|steal"')
+    total, available = series("node_memory_MemTotal_bytes"), series("node_memory_MemAvailable_bytes")
+    # The root cgroup stands in for node-exporter. Pod-level series have no container, and pause has none
+    # or "POD". The inner `max` counts once what two jobs scrape, or what lingers after a restart.
+    root, real = ('id="/"',), ('container!=""', 'container!="POD"', 'pod!=""')
+    cpu, memory = "container_cpu_usage_seconds_total", "container_memory_working_set_bytes"
+    own = config.queries
+    return UsageQueries(
+        own.node_cpu
+        or f"sum by ({node}) (max by ({node},cpu,mode) ({rate(busy)}))"
+        f" or max by ({node}) ({rate(series(cpu, *root))})",
+        own.node_memory
+        or f"max by ({node}) ({total} - {available}) or max by ({node}) ({series(memory, *root)})",
+        own.node_time
+        or f"max by ({node}) (timestamp({available}))"
+        f" or max by ({node}) (timestamp({series(memory, *root)}))",
+        own.pod_cpu or f"sum by ({pod}) (max by ({pod},container) ({rate(series(cpu, *real))}))",
+        own.pod_memory or f"sum by ({pod}) (max by ({pod},container) ({series(memory, *real)}))",
+        own.pod_time or f"max by (namespace,pod) (timestamp({series(memory, *real)}))",
+        own.pod_owner or f"max by (namespace,pod,owner_kind,owner_name) ({series('kube_pod_owner')})",
+    )

@@ -1,0 +1,1 @@
+"""What the extender says about itself."""

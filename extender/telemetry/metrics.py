@@ -1,0 +1,80 @@
+"""Everything that `/metrics` shows. No label takes its values from the cluster or from a request."""
+
+from collections.abc import Sequence
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+LATENCY_BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
+PEAK_BUCKETS = (0.25, 0.5, 0.7, 0.8, 0.9, 1.0, 1.25, 1.5)
+FALLBACK_REASONS = ("not_ready", "opted_out", "extended_resources", "no_known_nodes", "all_stale", "error")
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        counter, gauge, histogram = self._counter, self._gauge, self._histogram
+
+        self.ready = gauge("ready", "1 once nodes and pods are listed and metrics have been polled.")
+        self.mode = gauge("mode", "1 for the rollout mode in force.", "mode")
+        self.policy = gauge("policy_info", "The policy of each side.", "side", "policy", "digest")
+        self.reloads = counter("config_reloads", "Changes of the configuration or weights.", "result")
+        self.last_reload_successful = gauge(
+            "config_last_reload_successful", "0 while the files on disk are refused."
+        )
+
+        self.latency = histogram("request_duration_seconds", "Time to answer.", LATENCY_BUCKETS, "verb")
+        self.requests = counter("requests", "Webhook requests.", "verb", "code")
+        self.decisions = counter("decisions", "Pods that a policy judged.", "mode", "side", "outcome")
+        self.fallbacks = counter("fallbacks", "Pods left to the stock scheduler.", "reason")
+        self.filtered_nodes = counter("filtered_nodes", "Nodes that the filter turned away.")
+        self.bindings = counter("bindings", "Where judged pods landed.", "mode", "side", "result")
+        self.unjudged = counter("bindings_unjudged", "Observed pods whose candidates cannot be known.")
+        self.binding_peak = histogram(
+            "binding_forecast_peak",
+            "Forecast peak share, with the pod, of the node it landed on and of our first choice.",
+            PEAK_BUCKETS,
+            "mode",
+            "side",
+            "node",
+        )
+
+        self.nodes = gauge("nodes", "Nodes, by whether they have a recent sample.", "state")
+        self.pods = gauge("pods", "Pods that count against a node, or wait for this scheduler.", "state")
+        self.workloads = gauge("workloads", "Workloads in the history.")
+        self.sample_age = gauge("sample_age_seconds", "Age of the nodes' latest samples.", "stat")
+        self.coverage = gauge("history_coverage_ratio", "Share of the past week that is known.", "kind")
+        self.forecast_error = gauge(
+            "forecast_error_ratio",
+            "Mean distance between a node's share in use and its forecast from the hour before.",
+            "resource",
+        )
+
+        self.polls = counter("source_polls", "Polls of the metric source.", "source", "result")
+        self.unmatched = gauge("source_unmatched_series", "Series that matched nothing last poll.", "kind")
+        self.dropped = counter("source_dropped_samples", "Incomplete or impossible samples.", "kind")
+        self.backfill = gauge("backfill_progress_ratio", "Share of the week read from Prometheus.")
+        self.saves = counter("history_saves", "Attempts to save the history.", "result")
+        self.corrupt_files = counter("history_corrupt_files", "History files that were set aside.")
+        self.watch_up = gauge("watch_up", "1 while the API server is being watched.", "resource")
+        self.watch_restarts = counter("watch_restarts", "Watches that broke off.", "resource", "reason")
+
+        # A counter that first appears at 1 shows no increase, so alerts would miss the first failure.
+        self.last_reload_successful.set(1)
+        for family, values in (
+            (self.reloads, ("ok", "refused")),
+            (self.saves, ("ok", "error")),
+            (self.fallbacks, FALLBACK_REASONS),
+            (self.dropped, ("node", "pod")),
+        ):
+            for value in values:
+                family.labels(value)
+
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(name, text, labels, namespace="dovetail", registry=self.registry)
+
+    def _gauge(self, name: str, text: str, *labels: str) -> Gauge:
+        return Gauge(name, text, labels, namespace="dovetail", registry=self.registry)
+
+    def _histogram(self, name: str, text: str, buckets: Sequence[float], *labels: str) -> Histogram:
+        return Histogram(name, text, labels, namespace="dovetail", registry=self.registry, buckets=buckets)

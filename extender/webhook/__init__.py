@@ -1,0 +1,1 @@
+"""The port that kube-scheduler calls."""

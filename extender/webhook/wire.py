@@ -1,0 +1,98 @@
+"""kube-scheduler's extender messages, with node names or with whole Node objects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import msgspec
+
+from extender.cluster.objects import PodObject
+from extender.cluster.requests import asks_for_devices
+from extender.cluster.workloads import describe
+from sim.state.pods import Pod
+
+
+class BadRequestError(Exception):
+    """The message names the fault."""
+
+
+class _NodeList(msgspec.Struct):
+    items: list[msgspec.Raw] | None = None
+
+
+class _Arguments(msgspec.Struct, rename="pascal"):
+    pod: PodObject
+    nodes: _NodeList | None = None
+    node_names: list[str] | None = None
+
+
+class _Name(msgspec.Struct):
+    name: str
+
+
+class _Named(msgspec.Struct):
+    metadata: _Name
+
+
+class _Score(msgspec.Struct, rename="pascal", gc=False):
+    host: str
+    score: int
+
+
+_ARGUMENTS = msgspec.json.Decoder(_Arguments)
+_NAMED = msgspec.json.Decoder(_Named)
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    item: PodObject
+    pod: Pod
+    names: list[str]
+    """Distinct, in the order offered."""
+    objects: dict[str, msgspec.Raw] | None
+    """The Node objects as they came, if the scheduler is not `nodeCacheCapable`."""
+
+
+def read_question(body: bytes) -> Question:
+    """Raises `BadRequestError`."""
+    try:
+        arguments = _ARGUMENTS.decode(body)
+    except msgspec.ValidationError as error:
+        raise BadRequestError(str(error)) from None
+    except ValueError as error:
+        raise BadRequestError(f"the body is not JSON: {error}") from None
+    except RecursionError:
+        raise BadRequestError("the JSON is nested too deeply") from None
+    try:
+        pod = describe(arguments.pod)
+        asks_for_devices(arguments.pod)
+    except ValueError as error:
+        raise BadRequestError(f"{error} - in the resources of `$.Pod`") from None
+    if arguments.node_names is not None:
+        return Question(arguments.pod, pod, list(dict.fromkeys(arguments.node_names)), None)
+    if arguments.nodes is None:
+        raise BadRequestError("the request has neither `NodeNames` nor `Nodes`")
+    try:
+        objects = {_NAMED.decode(raw).metadata.name: raw for raw in arguments.nodes.items or ()}
+    except (ValueError, RecursionError) as error:
+        raise BadRequestError(f"{error} - in an item of `$.Nodes.items`") from None
+    return Question(arguments.pod, pod, list(objects), objects)
+
+
+def scores_reply(points: Mapping[str, int]) -> bytes:
+    return msgspec.json.encode([_Score(host, score) for host, score in points.items()])
+
+
+def filter_reply(question: Question, barred: Mapping[str, str]) -> bytes:
+    """Barred nodes are unresolvable: preemption would evict pods from them and change nothing."""
+    passed, objects = [name for name in question.names if name not in barred], question.objects
+    return msgspec.json.encode(
+        {
+            "Nodes": None
+            if objects is None
+            else {"metadata": {}, "items": [objects[name] for name in passed]},
+            "NodeNames": passed if objects is None else None,
+            "FailedNodes": {},
+            "FailedAndUnresolvableNodes": barred,
+            "Error": "",
+        }
+    )
