@@ -6,21 +6,39 @@ index in base `w` are the cells to choose from the top down. So cell `c` of one 
 machine. It is not stored, and therefore cannot leak into a pool.
 """
 
+from itertools import pairwise
+from operator import index
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Kernel", "hierarchical_pooling", "pool_level", "window_size"]
+from sim.errors import UserError
+
+__all__ = [
+    "Kernel",
+    "get_window_from_cell",
+    "grid_positions",
+    "hierarchical_pooling",
+    "pad_to_grid",
+    "pool_level",
+    "pyramid_depth",
+    "update_path",
+    "window_size",
+]
 
 Kernel = tuple[int, int]
 
 
 def window_size(kernel: Kernel) -> int:
     """The number of cells in a window."""
-    if len(kernel) != 2 or min(kernel) < 2:
-        raise ValueError(f"a kernel needs two sides of 2 or more, or it cannot zoom; got {kernel}")
-    return kernel[0] * kernel[1]
+    try:
+        x, y = map(index, kernel)
+    except (TypeError, ValueError):
+        x = y = 0
+    if x < 2 or y < 2:
+        raise UserError(f"a kernel needs two sides of 2 or more, or it cannot zoom; got {kernel}")
+    return x * y
 
 
 def pool_level(cells: NDArray[Any], kernel: Kernel, reduce: np.ufunc = np.minimum) -> NDArray[Any]:
@@ -42,3 +60,60 @@ def hierarchical_pooling(
     while len(levels[-1]) > window_size(kernel):
         levels.append(pool_level(levels[-1], kernel, reduce))
     return levels
+
+
+def update_path(
+    levels: list[NDArray[Any]], machine: int, kernel: Kernel, reduce: np.ufunc = np.minimum
+) -> None:
+    """Pool anew the one cell on each level that lies above a machine that has changed."""
+    size = window_size(kernel)
+    cell = machine
+    for below, above in pairwise(levels):
+        cell //= size
+        reduce.reduce(below[cell * size : (cell + 1) * size], axis=0, out=above[cell, ...])
+
+
+def get_window_from_cell(below: NDArray[Any], cell: int, kernel: Kernel, fill: float = 1) -> NDArray[Any]:
+    """A copy, `[kernel_x, kernel_y, ...]`, of the cells of the level `below` that `cell` pools.
+
+    The top level is the window of cell 0. Padding reads as `fill`: by default, as a full machine.
+    """
+    size = window_size(kernel)
+    if not 0 <= cell * size < len(below):
+        raise IndexError(f"cell {cell} pools none of the {len(below)} cells below it")
+    return _padded(below[cell * size : (cell + 1) * size], size, fill).reshape(*kernel, *below.shape[1:])
+
+
+def pyramid_depth(machines: int, kernel: Kernel) -> int:
+    """The number of levels, which is the number of choices on the way to a machine."""
+    size, depth = window_size(kernel), 1
+    while size**depth < machines:
+        depth += 1
+    return depth
+
+
+def grid_positions(machines: int, kernel: Kernel) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where each machine lies on the grid of the deepest zoom, on which every cell is a rectangle."""
+    x, y = np.zeros((2, machines), np.int64)
+    rest = np.arange(machines)
+    for level in range(pyramid_depth(machines, kernel)):
+        rest, cell = np.divmod(rest, window_size(kernel))
+        x += cell // kernel[1] * kernel[0] ** level
+        y += cell % kernel[1] * kernel[1] ** level
+    return x, y
+
+
+def pad_to_grid(machines: NDArray[Any], kernel: Kernel, fill: float = 1) -> NDArray[Any]:
+    """The grid of the deepest zoom, `[kernel_x ** depth, kernel_y ** depth, ...]`, padded with `fill`."""
+    depth = pyramid_depth(len(machines), kernel)
+    grid = np.full((kernel[0] ** depth, kernel[1] ** depth, *machines.shape[1:]), fill, machines.dtype)
+    grid[grid_positions(len(machines), kernel)] = machines
+    return grid
+
+
+def _padded(cells: NDArray[Any], size: int, fill: float) -> NDArray[Any]:
+    if len(cells) == size:
+        return cells.copy()
+    padded = np.full((size, *cells.shape[1:]), fill, cells.dtype)
+    padded[: len(cells)] = cells
+    return padded

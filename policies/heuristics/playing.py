@@ -1,0 +1,40 @@
+"""Playing an episode to its end."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+
+from policies.heuristics.scheduler import Agent
+from sim.envs.basic import cluster_env_of
+
+__all__ = ["Outcome", "play", "rewards_of"]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How an episode went."""
+
+    total_reward: float
+    mean_slowdown: float
+    """Too low unless `finished`: jobs that still wait count as starting at the end."""
+    ticks: int
+    finished: bool
+
+
+def rewards_of(env: gymnasium.Env[Any, Any], agent: Agent, seed: int | None = None) -> Iterator[float]:
+    """Play an episode step by step: yields 0 after the reset, and then each step's reward."""
+    observation, _ = env.reset(seed=seed)
+    yield 0.0
+    terminated = truncated = False
+    while not (terminated or truncated):
+        observation, reward, terminated, truncated, _ = env.step(agent.act(env, observation))
+        yield float(reward)
+
+
+def play(env: gymnasium.Env[Any, Any], agent: Agent, seed: int | None = None) -> Outcome:
+    """Play a whole episode."""
+    total = sum(rewards_of(env, agent, seed))
+    cluster = cluster_env_of(env).cluster
+    return Outcome(total, float(cluster.slowdowns().mean()), cluster.tick, cluster.finished)

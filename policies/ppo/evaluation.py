@@ -1,0 +1,33 @@
+"""Agents on seeds that none of them was trained or tuned on."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from policies.heuristics import HEURISTICS, Agent, Outcome, play
+from policies.ppo.task import Task
+from sim.layout import Doubles
+
+__all__ = ["evaluate", "scores_of"]
+
+
+def evaluate(
+    task: Task, agent: Agent, episodes: int, rivals: Mapping[str, Agent] | None = None
+) -> dict[str, list[Outcome]]:
+    """The agent, as "ppo", any rivals, and the heuristics, on seeds from 0.
+
+    The agent sees one window at a time. The heuristics see every job and every machine.
+    """
+    flat = task.flat(mask_in_info=False)
+    results = {
+        name: [play(flat, make(seed), seed) for seed in range(episodes)] for name, make in HEURISTICS.items()
+    }
+    dilated = task.dilated(mask_in_info=False)
+    for name, player in {**(rivals or {}), "ppo": agent}.items():
+        results[name] = [play(dilated, player, seed) for seed in range(episodes)]
+    return results
+
+
+def scores_of(task: Task, outcomes: list[Outcome]) -> Doubles:
+    """Lower is better: the penalty in the trace environment, and the mean slowdown in the others."""
+    return np.array([abs(o.total_reward) if task.name == "trace" else o.mean_slowdown for o in outcomes])

@@ -1,0 +1,60 @@
+"""The environments in which agents are trained and measured."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import gymnasium
+
+from sim.dilation.array_operation import Kernel
+from sim.envs import ENV_IDS, DilationWrapper, SlowdownReward
+from sim.errors import UserError
+from sim.traces.trace import Trace
+
+__all__ = ["TASKS", "Task", "task_named"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A cluster under load. The trace environment keeps its own reward; the others pay for slowdown."""
+
+    name: str
+    machines: int = 16
+    jobs: int = 256
+    load: float = 1.2
+    kernel: Kernel = (2, 2)
+    trace: Trace | None = None
+
+    def scaled(self, factor: int) -> "Task":
+        """The same load for the same time, on `factor` times the machines."""
+        return replace(self, machines=self.machines * factor, jobs=self.jobs * factor)
+
+    def flat(self, **options: Any) -> gymnasium.Env[Any, Any]:
+        if self.trace is not None:
+            options["trace"] = self.trace
+        env = gymnasium.make(
+            ENV_IDS[self.name], machines=self.machines, jobs=self.jobs, load=self.load, **options
+        )
+        return env if self.name == "trace" else SlowdownReward(env, waiting_only=True)
+
+    def dilated(self, **options: Any) -> DilationWrapper:
+        if self.name == "trace":
+            return DilationWrapper(self.flat(**options), self.kernel, slots=1, fifo=True)
+        # Enough slots that long jobs, which wait longest, do not hide the short ones behind them.
+        return DilationWrapper(self.flat(**options), self.kernel, slots=max(self.jobs // 2, 1))
+
+
+TASKS = {
+    "single-slot": Task("single-slot"),
+    "deeprm": Task("deeprm"),
+    "metric": Task("metric"),
+    "trace": Task("trace", machines=6, jobs=256, load=1.0, kernel=(4, 4)),
+}
+
+
+def task_named(name: str, **changes: Any) -> Task:
+    """One of `TASKS`, with those changes that are not None."""
+    if name not in TASKS:
+        raise UserError(f"there is no environment {name!r}; choose from {', '.join(TASKS)}")
+    if changes.get("trace") is not None and name not in ("metric", "trace"):
+        raise UserError(f"a trace can supply the environments metric and trace, but not {name}")
+    return replace(TASKS[name], **{key: value for key, value in changes.items() if value is not None})

@@ -1,0 +1,128 @@
+"""A cluster whose tensors are the extender's own state, fed from a trace."""
+
+import numpy as np
+
+from sim.clusters.cluster import Seed
+from sim.clusters.jobs import Jobs
+from sim.clusters.metric import MetricCluster
+from sim.clusters.protocols import JobCollection
+from sim.clusters.trace_draw import STEPS_PER_HOUR, HourlyTrace
+from sim.clusters.workloads import STANDARD_NODE
+from sim.errors import UserError
+from sim.layout import HOUR_SECONDS, RESOURCES, TICKS, Floats, Ints
+from sim.state.cluster_state import ClusterState
+from sim.state.history import hour_of
+from sim.state.pods import Pod
+from sim.traces.trace import STEP_SECONDS, Trace
+
+__all__ = ["TraceCluster"]
+
+
+class TraceCluster(MetricCluster):
+    """Nodes `[machines, 2, 168]` and pods `[jobs, 2, 168]`: forecast shares of CPU and memory, by the hour.
+
+    The tensors are read from `state`, a `ClusterState` that is given the trace's samples as time passes,
+    so they show neither the future nor when a pod will end. Every pod fits on every node. The demand in
+    each tick's record is the trace's real usage, at 5-minute steps, and may pass 1.
+
+    Each pod follows a random workload, whose past week is known, for 12 hours on average. `load` is the
+    mean CPU load, and `allocatable` a node's cores and bytes.
+    """
+
+    def __init__(
+        self,
+        trace: Trace,
+        machines: int = 20,
+        jobs: int = 1024,
+        *,
+        load: float | None = 0.7,
+        allocatable: tuple[float, float] = STANDARD_NODE,
+        seed: Seed = None,
+    ) -> None:
+        if len(allocatable) != len(RESOURCES) or not min(allocatable) > 0:
+            raise UserError(f"allocatable must be (cores, bytes), both above 0; got {allocatable}")
+        self.allocatable = allocatable
+        self._per_unit = (1 / np.array(allocatable)).astype(np.float32)[:, None]
+        self._trace = HourlyTrace(trace, np.array(allocatable, np.float32))
+        super().__init__(machines, jobs, ticks=TICKS, load=load, overload=True, seed=seed)
+
+    @property
+    def tick_limit(self) -> int:
+        """The end of the trace, at the latest."""
+        return min(super().tick_limit, self._trace.hours - self._draw.first_hour)
+
+    def pod(self, job: int) -> Pod:
+        """The job as a `Policy` sees it. It requests its workload's mean over the week before the episode."""
+        workload = self._draw.workloads[job]
+        cores, memory = self._requests[workload].tolist()
+        return Pod(str(job), self._trace.names[workload], (cores, memory))
+
+    def create_jobs(self, rng: np.random.Generator) -> JobCollection:
+        cores = len(self.machines) * self.allocatable[0]
+        draw = self._draw = self._trace.draw(rng, self._job_count, cores, self.load)
+        self._start_state(draw.first_hour)
+        # A pod's row is filled in when it arrives.
+        return Jobs(
+            np.zeros((self._job_count, len(RESOURCES), TICKS), np.float32), draw.lengths, draw.arrivals
+        )
+
+    def _start_state(self, first_hour: int) -> None:
+        trace, now = self._trace, self._seconds(first_hour - 1, STEPS_PER_HOUR - 1)
+        state = self.state = ClusterState(now)
+        self._nodes = np.array(
+            [state.set_node(f"node-{n}", self.allocatable) for n in range(len(self.machines))]
+        )
+        past = slice(max(first_hour - TICKS, 0), first_hour - 1)
+        self._requests = trace.mean[:, :, past].mean(axis=-1)
+        first = hour_of(self._seconds(past.start, 0))
+        state.workloads.backfill(self._series(), first, trace.mean[:, :, past], trace.peak[:, :, past])
+        nobody = np.empty(0, np.int64)
+        self._live_through(first_hour - 1, nobody, nobody)
+
+    def _occupy(self, job: int, machine: int) -> None:
+        self.state.place(self.pod(job), machine, self.state.now)
+        self.machines.shares[machine] = self.state.nodes.shares[machine]
+
+    def _run_tick(self, running: Ints, ending: Ints) -> Floats:
+        hour = self._draw.first_hour + self.tick
+        if hour >= self._trace.hours:
+            raise UserError(f"{self._trace.name} ends at tick {self.tick}: reset the cluster")
+        return self._live_through(hour, running, ending)
+
+    def _live_through(self, hour: int, running: Ints, ending: Ints) -> Floats:
+        """Give the state an hour of samples, as a metric source would; return the demand on the nodes."""
+        state, samples = self.state, self._trace.usage[:, :, hour]
+        demand = np.zeros((len(self._nodes), *samples.shape[1:]), np.float32)
+        staying = np.setdiff1d(running, ending)
+        pods = np.array([state.pods.row_of[str(job)] for job in staying.tolist()], np.int64)
+        if len(running):
+            np.add.at(demand, self.jobs.hosts[running], samples[self._draw.workloads[running]])
+        for job in ending.tolist():
+            state.remove(str(job))
+
+        series = self._series()
+        for step in range(STEPS_PER_HOUR - 1):
+            state.workloads.record(series, samples[:, :, step], self._seconds(hour, step))
+        # The last sample goes the live way, through the pods and the nodes, wherever there is a pod.
+        now, latest = self._seconds(hour, STEPS_PER_HOUR - 1), samples[:, :, -1]
+        idle = state.workloads.pod_count[series] == 0
+        state.workloads.record(series[idle], latest[idle], now)
+        state.workloads.wanted_at[series] = now
+        usage, totals = latest[self._draw.workloads[staying]], np.zeros(demand.shape[:2])
+        np.add.at(totals, state.pods.node[pods], usage)
+        state.record_pods(pods, usage, now)
+        state.record_nodes(self._nodes, totals, now)
+        state.refresh(now)
+        self.machines.shares[:] = state.nodes.shares[self._nodes]
+        return demand * self._per_unit
+
+    def _begin_tick(self) -> None:
+        super()._begin_tick()
+        for job in self.queue.tolist():
+            self.jobs.shares[job] = np.minimum(self.state.profile(self.pod(job)) * self._per_unit, 1)
+
+    def _series(self) -> Ints:
+        return np.array([self.state.workloads.add(name) for name in self._trace.names])
+
+    def _seconds(self, hour: int, step: int) -> float:
+        return self._trace.start_seconds + hour * HOUR_SECONDS + step * STEP_SECONDS

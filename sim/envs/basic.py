@@ -1,0 +1,189 @@
+"""The flat environment: one action for each pair of job and machine."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from sim.clusters import ClusterABC, JobStatus, TickRecord
+from sim.clusters.tensors import require_counts
+from sim.envs.observing import Info, Observation, capped, number_space, usage_space
+from sim.errors import UserError
+from sim.layout import Bools, Ints
+from sim.rendering.scene import Scene, ZoomScene
+
+if TYPE_CHECKING:
+    from sim.rendering.screen import Screen
+
+__all__ = ["SKIP", "BasicClusterEnv"]
+
+SKIP = 0
+Step = tuple[Observation, float, bool, bool, Info]
+
+
+class BasicClusterEnv(gymnasium.Env[Observation, int]):
+    """Schedules the jobs of a given cluster, which `reset` resets.
+
+    Actions: 0 moves time on by one tick, and `1 + machine + job * machines` starts a job on a machine.
+    One that cannot be carried out changes nothing and earns 0. `action_masks()` marks those that can, and
+    so does `info["action_mask"]` unless `mask_in_info` is off.
+
+    Observation: `machines` and `jobs`, the cluster's tensors, with zeros for a job that has not arrived;
+    each job's `status`; the ticks that each pending job has `waited`; and `scale`, if machine sizes differ.
+
+    Reward: 1 when a job starts, and 0 for every other step.
+
+    The episode terminates when every job has completed. It is truncated at `max_ticks`, by default the
+    cluster's `tick_limit`, or after `max_idle_steps` steps in a row that changed nothing in the cluster.
+    """
+
+    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(
+        self,
+        cluster: ClusterABC,
+        *,
+        render_mode: str | None = None,
+        max_ticks: int | None = None,
+        max_idle_steps: int = 1000,
+        mask_in_info: bool = True,
+    ) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise UserError(f"render_mode must be ansi, rgb_array or human; got {render_mode!r}")
+        require_counts(max_idle_steps=max_idle_steps, max_ticks=1 if max_ticks is None else max_ticks)
+        self.cluster = cluster
+        self.render_mode = render_mode
+        self.max_ticks, self.max_idle_steps, self.mask_in_info = max_ticks, max_idle_steps, mask_in_info
+        self.zoom_scene: Callable[[], ZoomScene] | None = None
+        """Set by `DilationWrapper`, so that pictures show its window."""
+        self.unobserved = False
+        """Set by `DilationWrapper` during its calls, which have no use for a copy of every machine."""
+
+        jobs, machines = len(cluster.jobs), cluster.machines
+        self._machine_count, self._action_count = len(machines), 1 + jobs * len(machines)
+        self.action_space = spaces.Discrete(self._action_count)  # type: ignore[assignment]
+        boxes = {
+            "machines": usage_space(cluster, len(machines), ceiling=machines.ceiling),
+            "jobs": usage_space(cluster, jobs),
+            "status": spaces.Box(0, int(max(JobStatus)), (jobs,), np.int8),
+            "waited": number_space(jobs),
+        }
+        if machines.scale is not None:
+            boxes["scale"] = number_space(*machines.scale.shape)
+        self.observation_space = spaces.Dict({**boxes})
+        self._blank = {name: np.broadcast_to(np.zeros((), b.dtype), b.shape) for name, b in boxes.items()}
+        self._last_tick: int | None = None
+        self._idle_steps = 0
+        self._screen: Screen | None = None
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
+        super().reset(seed=seed)
+        self.cluster.reset(self.np_random)
+        self._last_tick = self.max_ticks or self.cluster.tick_limit
+        self._idle_steps = 0
+        return self._report()
+
+    def step(self, action: int) -> Step:
+        if self._last_tick is None:
+            raise gymnasium.error.ResetNeeded("call reset() before step()")
+        cluster = self.cluster
+        if action == SKIP:
+            reward, changed = self._tick_reward(cluster.advance()), True
+        else:
+            changed = cluster.schedule(*divmod(int(action) - 1, self._machine_count))
+            reward = self._placement_reward if changed else 0.0
+        self._idle_steps = 0 if changed else self._idle_steps + 1
+        observation, info = self._report()
+        return observation, reward, *self.ending(self._idle_steps), info
+
+    def ending(self, idle_steps: int) -> tuple[bool, bool]:
+        """(terminated, truncated), after this many steps in a row that changed nothing."""
+        if self.cluster.finished:
+            return True, False
+        out_of_time = self._last_tick is not None and self.cluster.tick >= self._last_tick
+        return False, out_of_time or idle_steps >= self.max_idle_steps
+
+    def action_masks(self) -> Bools:
+        """True for each action that can be carried out."""
+        mask = np.zeros(self._action_count, np.bool_)
+        mask[SKIP] = True
+        mask[1:].reshape(-1, self._machine_count)[self.cluster.queue] = self.cluster.fits(self.cluster.queue)
+        return mask
+
+    def choices(self) -> tuple[Ints, range]:
+        """The jobs, oldest first, and the machines that the next action can lead to."""
+        return self.cluster.queue, range(self._machine_count)
+
+    def action_for(self, job: int, machine: int) -> int:
+        """The action that starts the job on the machine."""
+        return 1 + machine + job * self._machine_count
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            gymnasium.logger.warn("render() does nothing unless the environment is made with a render_mode")
+            return None
+        scene = Scene.of(self.cluster, self.zoom_scene() if self.zoom_scene else None)
+        # Pillow and matplotlib are slow to import, and most environments never draw.
+        if self.render_mode == "ansi":
+            from sim.rendering.text import draw_text
+
+            return draw_text(scene)
+        if self.render_mode == "rgb_array":
+            from sim.rendering.picture import draw_picture
+
+            return draw_picture(scene)
+        if self._screen is None:
+            from sim.rendering.screen import Screen
+
+            self._screen = Screen(self.metadata["render_fps"])
+        self._screen.show(scene)
+        return None
+
+    def close(self) -> None:
+        if self._screen is not None:
+            self._screen.close()
+            self._screen = None
+
+    _placement_reward = 1.0
+
+    def _tick_reward(self, record: TickRecord) -> float:
+        return 0.0
+
+    def _report(self) -> tuple[Observation, Info]:
+        cluster = self.cluster
+        info: Info = {"tick": cluster.tick}
+        if cluster.finished:
+            info["mean_slowdown"] = float(cluster.slowdowns().mean())
+        if self.unobserved:
+            return {name: blank.view() for name, blank in self._blank.items()}, info
+        if self.mask_in_info:
+            info["action_mask"] = self.action_masks()
+        if self.render_mode == "human":
+            self.render()
+        return self._observe(), info
+
+    def _observe(self) -> Observation:
+        cluster = self.cluster
+        jobs, machines = cluster.jobs, cluster.machines
+        usage = jobs.usage.copy()
+        usage[jobs.arrivals > cluster.tick] = 0
+        waited = np.zeros(len(jobs), np.float32)
+        waited[cluster.queue] = cluster.tick - jobs.arrivals[cluster.queue]
+        observation = {
+            "jobs": usage,
+            "machines": capped(machines.usage.copy(), machines.ceiling),
+            "status": jobs.status.copy(),
+            "waited": waited,
+        }
+        if machines.scale is not None:
+            observation["scale"] = machines.scale.copy()
+        return observation
+
+
+def cluster_env_of(env: gymnasium.Env[Any, Any]) -> BasicClusterEnv:
+    """The `BasicClusterEnv` under any wrappers."""
+    if not isinstance(env.unwrapped, BasicClusterEnv):
+        raise UserError(f"{env.unwrapped} is not a BasicClusterEnv")
+    return env.unwrapped

@@ -1,0 +1,89 @@
+"""Usage tensors as small pictures, laid out on a grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim.layout import Floats, Ints
+from sim.rendering.scene import squeezed
+
+Pixels = NDArray[np.uint8]
+
+PAPER = (255, 255, 255)
+FREE = (234, 237, 241)
+OVERLOADED = (204, 32, 44)
+# Blue, orange, green and pink, which most colour-blind readers can tell apart.
+RESOURCE_COLOURS = np.array([(0, 114, 178), (230, 159, 0), (0, 158, 115), (204, 121, 167)], np.uint8)
+# A resource needs this many pixels of height for bars; below that, a tile is one shade.
+LEAST_BAND = 5
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Equal tiles inside a rectangle of the picture."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+    rows: int
+    columns: int
+
+    @property
+    def pitch(self) -> tuple[int, int]:
+        """The width and the height of a tile with its gap."""
+        return max(self.width // self.columns, 1), max(self.height // self.rows, 1)
+
+    @property
+    def gap(self) -> int:
+        return min(min(self.pitch) // 5, 8)
+
+    def box(self, rows: Ints, columns: Ints) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom of the tiles at these places, edges included."""
+        across, down = self.pitch
+        return (
+            self.left + int(columns.min()) * across,
+            self.top + int(rows.min()) * down,
+            self.left + (int(columns.max()) + 1) * across - self.gap - 1,
+            self.top + (int(rows.max()) + 1) * down - self.gap - 1,
+        )
+
+    def paint(self, canvas: Pixels, rows: Ints, columns: Ints, shares: Floats, cells: int | None) -> None:
+        """Draw a tile for each of `shares`. Those that fall outside the rectangle are left out."""
+        across, down = self.pitch
+        inside = (rows < self.height // down) & (columns < self.width // across)
+        width, height = across - self.gap, down - self.gap
+        y = self.top + rows[inside, None, None] * down + np.arange(height)[:, None]
+        x = self.left + columns[inside, None, None] * across + np.arange(width)
+        canvas[y, x] = _tiles(shares[inside], width, height, cells)
+
+
+def _tiles(shares: Floats, width: int, height: int, cells: int | None) -> Pixels:
+    """`[n, height, width, 3]`: a band for each resource, with time running right and usage rising."""
+    count, resources, _ = shares.shape
+    band = (height + 1) // resources - 1
+    if band < LEAST_BAND:
+        return np.broadcast_to(_shades(shares)[:, None, None], (count, height, width, 3))
+    shares = squeezed(shares, width)
+    ticks = np.arange(width) * shares.shape[-1] // width
+    columns = shares[:, :, None, ticks]
+    heights = np.arange(band)[::-1]
+    used = columns * band > heights[:, None] + 0.001
+    colours = RESOURCE_COLOURS[np.arange(resources) % len(RESOURCE_COLOURS), None, None]
+    colours = np.where((columns > 1)[..., None], np.array(OVERLOADED, np.uint8), colours)
+    bands = np.where(used[..., None], colours, np.array(FREE, np.uint8))
+    if cells and band >= 4 * cells:
+        bands[:, :, np.flatnonzero(np.diff(heights * cells // band)) + 1] = PAPER
+        if width >= 4 * shares.shape[-1]:
+            bands[:, :, :, np.flatnonzero(np.diff(ticks))] = PAPER
+    tiles = np.full((count, height, width, 3), 255, np.uint8)
+    for resource in range(resources):
+        tiles[:, resource * (band + 1) : resource * (band + 1) + band] = bands[:, resource]
+    return tiles
+
+
+def _shades(shares: Floats) -> Pixels:
+    peaks = shares.max(axis=(1, 2))[:, None]
+    shades = FREE + np.minimum(peaks, 1) * (RESOURCE_COLOURS[0] - np.array(FREE))
+    return np.where(peaks > 1, OVERLOADED, shades).astype(np.uint8)
