@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from http.client import HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -26,12 +26,12 @@ class ApiError(OSError):
 
 
 class Client:
-    """Safe to share between threads."""
+    """Safe to share between threads. Without `tls` it speaks plain HTTP, as `kubectl proxy` does."""
 
-    def __init__(self, url: str, tls: ssl.SSLContext) -> None:
+    def __init__(self, url: str, tls: ssl.SSLContext | None = None) -> None:
         self._address = urlsplit(url).netloc
         self._tls = tls
-        self._idle: queue.LifoQueue[HTTPSConnection] = queue.LifoQueue()
+        self._idle: queue.LifoQueue[HTTPConnection] = queue.LifoQueue()
 
     def request(self, method: str, path: str, body: object = None) -> Any:
         """The reply, decoded if it is JSON. A `PATCH` is a merge patch."""
@@ -55,9 +55,10 @@ class Client:
     def get(self, path: str) -> Any:
         return self.request("GET", path)
 
-    def create(self, item: Object) -> Object:
+    def create(self, item: Object, *, dry_run: bool = False) -> Object:
         """Create an object of any kind, and return it as the server stored it."""
-        created: Object = self.request("POST", _collection(item), item)
+        query = "?dryRun=All&fieldValidation=Strict" if dry_run else ""
+        created: Object = self.request("POST", _collection(item) + query, item)
         return created
 
     def create_all(self, items: Iterable[Object]) -> list[Object]:
@@ -120,7 +121,7 @@ class Client:
     def _watch(self, path: str, seconds: float) -> Iterator[Object]:
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
-            with closing(HTTPSConnection(self._address, timeout=left + 30, context=self._tls)) as connection:
+            with closing(self._connect(left + 30)) as connection:
                 connection.request("GET", f"{path}&watch=1&timeoutSeconds={int(left) + 1}")
                 reply = connection.getresponse()
                 if reply.status != 200:
@@ -130,12 +131,17 @@ class Client:
                         raise ApiError(event["object"]["code"], event["object"]["message"])
                     yield event["object"]
 
-    def _connection(self) -> HTTPSConnection:
+    def _connect(self, timeout_seconds: float) -> HTTPConnection:
+        if self._tls:
+            return HTTPSConnection(self._address, timeout=timeout_seconds, context=self._tls)
+        return HTTPConnection(self._address, timeout=timeout_seconds)
+
+    def _connection(self) -> HTTPConnection:
         while True:
             try:
                 connection = self._idle.get_nowait()
             except queue.Empty:
-                return HTTPSConnection(self._address, timeout=120, context=self._tls)
+                return self._connect(120)
             # An idle connection is readable only if the server has closed it.
             if connection.sock and not select.select([connection.sock], [], [], 0)[0]:
                 return connection

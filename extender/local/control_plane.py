@@ -28,7 +28,8 @@ class ControlPlane:
     """A context manager. Inside it, `client` and `kubeconfig` reach a new, empty cluster as its admin.
 
     No controller runs, so nodes are plain objects and a ReplicaSet creates no pods. RBAC is enforced.
-    `flags` are added to the API server's, and replace those of the same name.
+    `flags` are added to the API server's, and replace those of the same name. An `address` other than
+    loopback is for use inside a network namespace of one's own.
     """
 
     folder: Path
@@ -37,8 +38,11 @@ class ControlPlane:
     kubeconfig: Path
     client: Client
 
-    def __init__(self, version: str = KUBERNETES, *, flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self, version: str = KUBERNETES, *, flags: Sequence[str] = (), address: str = "127.0.0.1"
+    ) -> None:
         self.version = version
+        self._address = address
         self._flags = flags
         self._apiserver: Process | None = None
 
@@ -48,7 +52,9 @@ class ControlPlane:
         with ExitStack() as stack:
             self.folder = stack.enter_context(scratch_folder())
             self.authority = Authority(self.folder / "certificates")
-            self._serving = self.authority.issue("control-plane")
+            self._serving = self.authority.issue(
+                "control-plane", ["127.0.0.1", self._address, "10.96.0.1"], ["system:masters"]
+            )
             self._signing = self.authority.issue("service-accounts")
             self.tls = ssl.create_default_context(cafile=self.authority.certificate)
             self.tls.load_cert_chain(*self.authority.issue("admin", groups=["system:masters"]))
@@ -109,9 +115,9 @@ class ControlPlane:
         """Start the API server, on the same port as before, and wait until it is ready."""
         self.stop_apiserver()
         flags = [
-            "--bind-address=127.0.0.1",
+            f"--bind-address={self._address}",
             f"--secure-port={self._port}",
-            "--advertise-address=127.0.0.1",
+            f"--advertise-address={self._address}",
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=10.96.0.0/16",
             f"--etcd-servers=https://127.0.0.1:{self._etcd_port}",
@@ -121,6 +127,9 @@ class ControlPlane:
             f"--tls-cert-file={self._serving.certificate}",
             f"--tls-private-key-file={self._serving.key}",
             f"--client-ca-file={self.authority.certificate}",
+            f"--kubelet-certificate-authority={self.authority.certificate}",
+            f"--kubelet-client-certificate={self._serving.certificate}",
+            f"--kubelet-client-key={self._serving.key}",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--service-account-key-file={self._signing.certificate}",
@@ -145,7 +154,7 @@ class ControlPlane:
 
     def _start_on_a_new_port(self) -> None:
         self._port = free_port()
-        self.url = f"https://127.0.0.1:{self._port}"
+        self.url = f"https://{self._address}:{self._port}"
         self.client = Client(self.url, self.tls)
         self.start_apiserver()
 

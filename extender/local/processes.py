@@ -55,7 +55,8 @@ def direct_environment() -> dict[str, str]:
     }
 
 
-def _when_we_end(script: str, *arguments: str) -> subprocess.Popen[bytes]:
+def when_we_end(script: str, *arguments: str) -> subprocess.Popen[bytes]:
+    """A shell that runs `script` when this process ends, or earlier on `communicate()`."""
     # A process group of its own keeps the terminal's Ctrl-C away, so that we stop things in order.
     return subprocess.Popen(
         ["/bin/sh", "-c", f"trap '' HUP INT TERM; read -r _; {script}", "dovetail-cleanup", *arguments],
@@ -71,7 +72,7 @@ def scratch_folder() -> Iterator[Path]:
     """A private temporary folder."""
     folder = Path(tempfile.mkdtemp(prefix="dovetail-"))
     # The pause lets the programs that write there die first.
-    sweeper = _when_we_end('while sleep 1 && ! rm -rf "$1"; do sleep 5; done', str(folder))
+    sweeper = when_we_end('while sleep 1 && ! rm -rf "$1"; do sleep 5; done', str(folder))
     try:
         yield folder
     finally:
@@ -88,7 +89,7 @@ class Process:
     ) -> None:
         self.name = Path(command[0]).name
         self.log_path = log_path
-        self._guard = _when_we_end("kill -KILL 0")
+        self._guard = when_we_end("kill -KILL 0")
         try:
             with log_path.open("ab") as log:
                 self._child = subprocess.Popen(
