@@ -1,0 +1,1 @@
+"""What builds, ships and proves the deployment. None of it is part of the wheel."""

@@ -1,0 +1,23 @@
+{{- if .Values.rbac.create }}
+{{- $roles := list (include "dovetail.extenderRole" .) }}
+{{- if include "dovetail.runsScheduler" . }}
+{{- $roles = append $roles (include "dovetail.schedulerRole" .) }}
+{{- end }}
+{{- range $roles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ . }}
+  labels:
+    {{- include "dovetail.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "dovetail.serviceAccount" $ | quote }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,206 @@
+# ---- Rollout. These take effect in the running pods, except a change to or from `observe`. ----
+
+# observe  runs no scheduler, and judges the default scheduler's placements.
+# shadow   schedules as the stock kube-scheduler does, and reports what the policy would have chosen.
+# canary   gives `policy` to the workloads that `canary` picks, and `canary.stablePolicy` to the rest.
+# active   gives `policy` to every pod that names this scheduler.
+mode: active
+
+# A policy's name, or a key of `weightsConfigMap` that ends in .safetensors.
+policy: dilation
+
+# Your own weights for `dilation`: --set-file weights=FILE. The file may be raw or base64.
+weights: ""
+
+# A ConfigMap of weights files that you manage. It need not exist. Empty: RELEASE-dovetail-weights
+# (dovetail-weights for the release "dovetail"). Naming another one restarts the pods.
+weightsConfigMap: ""
+
+canary:
+  # The share of workloads that get `policy`, by a stable hash. Raising it only adds workloads.
+  percent: 10
+  # Namespaces that get `policy` whatever the percentage.
+  namespaces: []
+  # As `policy` and `weights`. kube-default gives no points, which leaves the choice to kube-scheduler.
+  stablePolicy: kube-default
+  stableWeights: ""
+
+# ---- Policy settings ----
+
+# balance spreads risk. pack fills as few nodes as the risk allows, so that an autoscaler can remove the
+# rest, and sets kube-scheduler's own scorer to MostAllocated. A change restarts the pods.
+objective: balance
+
+# For `policy: switching`: a map such as {"bin-packing": {"taskDist": 10.0}, ...}, or --set-file switching=FILE.
+switching: {}
+
+# The power model, such as {nodes: [{idleWatts: 60, peakWatts: 180, labels: {pool: small}}]}.
+power: {}
+
+# Also rule out nodes whose forecast is above these shares. Pods can then stay Pending.
+# Switching it on or off restarts the pods.
+filter:
+  enabled: false
+  maxCpu: 0.9
+  maxMemory: 0.9
+  hours: 24
+
+# ---- Where usage comes from ----
+
+metrics:
+  # api (metrics-server), kubelet or prometheus.
+  source: api
+  intervalSeconds: 30
+  staleAfterSeconds: 300
+  kubelet:
+    # direct needs only nodes/metrics. proxy goes through the API server, and needs the far broader nodes/proxy.
+    route: direct
+    # For kubelets with self-signed certificates, as kubeadm and kind make them.
+    insecureSkipVerify: false
+  # Any key of the configuration file's metrics.prometheus. With a url, the past week is loaded at the start,
+  # whatever the source.
+  prometheus: {}
+
+# A Secret to mount at /etc/dovetail/credentials, for settings such as metrics.prometheus.bearerTokenFile.
+credentialsSecret: ""
+
+# Further keys of the configuration file. The values above take precedence.
+extraConfig: {}
+
+# ---- The scheduler ----
+
+# What pods put in spec.schedulerName. Each release in a cluster needs its own.
+schedulerName: dovetail
+
+scheduler:
+  # false deploys the extender alone, for a kube-scheduler of your own: see `webhook`.
+  enabled: true
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    # Empty: the cluster's version, without a vendor's suffix.
+    tag: ""
+    digest: ""
+    pullPolicy: IfNotPresent
+  # From 2, Dovetail's points override the spreading of replicas.
+  extenderWeight: 1
+  # What a hung extender costs each pod.
+  extenderTimeout: 500ms
+  # 0 is Kubernetes' own sampling of large clusters.
+  percentageOfNodesToScore: 0
+  qps: 50
+  burst: 100
+  extraArgs: []
+  resources:
+    requests:
+      cpu: 100m
+      memory: 128Mi
+    limits:
+      memory: 1Gi
+
+# Only with scheduler.enabled=false.
+webhook:
+  tls:
+    # A Secret with tls.crt and tls.key, and ca.crt to check kube-scheduler's client certificate.
+    existingSecret: ""
+  # NetworkPolicy peers that may call it, such as [{ipBlock: {cidr: 10.0.0.0/28}}] for the control plane.
+  allowFrom: []
+  # A fixed address for the Service: a kube-scheduler on the host's network cannot resolve its name.
+  clusterIP: ""
+
+# ---- The extender ----
+
+image:
+  # A published chart names the published image here.
+  repository: localhost/dovetail
+  # Empty: the chart's appVersion.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+
+logLevel: info
+logFormat: json
+extraEnv: []
+extraVolumeMounts: []
+
+# A volume for each replica's history. Without it, a new pod starts with none.
+persistence:
+  enabled: false
+  # Empty: the cluster's default.
+  storageClass: ""
+  size: 1Gi
+
+# ---- The pods ----
+
+replicas: 2
+
+podDisruptionBudget:
+  # Rendered only for two replicas or more, so that it never blocks a drain.
+  enabled: true
+
+# Empty: one replica per node as far as nodes allow, and per zone where possible.
+topologySpreadConstraints: []
+# system-cluster-critical is advisable where the namespace may use it.
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+imagePullSecrets: []
+# Further containers, such as a signing proxy for a managed Prometheus.
+extraContainers: []
+extraVolumes: []
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+serviceAccount:
+  create: true
+  # Empty: the release's full name.
+  name: ""
+  annotations: {}
+
+rbac:
+  create: true
+  # Further rules for kube-scheduler, should a newer Kubernetes watch more than 1.34 does.
+  extraSchedulerRules: []
+
+nameOverride: ""
+fullnameOverride: ""
+
+# ---- Monitoring ----
+
+# These two need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}

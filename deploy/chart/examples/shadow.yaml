@@ -1,0 +1,4 @@
+# Schedules as the stock scheduler does, on a cluster without metrics-server.
+mode: shadow
+metrics:
+  source: kubelet

@@ -1,0 +1,1 @@
+"""A cluster with real kubelets, in private namespaces of this machine."""

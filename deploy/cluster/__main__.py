@@ -1,0 +1,85 @@
+"""`python -m deploy.cluster run COMMAND...` runs a command against a new cluster, and then removes it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deploy.cluster import cgroups, images, machine
+from deploy.image.name import REPOSITORY
+from extender.local import program
+from extender.local.processes import scratch_folder
+from extender.local.programs import KUBERNETES
+from sim.errors import UserError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.command()
+def image(archive: Path) -> None:
+    """Build Dovetail's image without Docker or a registry, into an archive that `docker load` reads."""
+    machine.require(machine.IMAGE_TOOLS)
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    images.build_dovetail(archive.absolute())
+    print(f"{archive}: {archive.stat().st_size / 1e6:.0f} MB")
+
+
+@app.command()
+def run(
+    command: Annotated[list[str], typer.Argument(help="Gets KUBECONFIG, and kubectl and helm on its PATH.")],
+    kubernetes: str = KUBERNETES,
+    nodes: Annotated[int, typer.Option(min=1, max=8)] = 2,
+    logs: Path = REPOSITORY / "out" / "cluster",
+) -> None:
+    """Run a command against a cluster of real kubelets that has Dovetail's image loaded."""
+    machine.require(machine.IMAGE_TOOLS | machine.NODE_TOOLS)
+    # There is no way out of the namespaces, so everything is fetched first.
+    for name, version in (("etcd", None), ("kubelet", kubernetes), ("kubectl", None), ("helm", None)):
+        program(name, version)
+    logs.mkdir(parents=True, exist_ok=True)
+    for old in logs.glob("*.log"):
+        old.unlink()
+    settings = machine.kernel_settings()
+    with scratch_folder() as folder:
+        images.build_dovetail(folder / "dovetail.tar")
+        images.build_stand_ins(kubernetes, folder)
+        with cgroups.temporary(folder.name) as in_cgroup:
+            cluster = subprocess.Popen(
+                [
+                    *in_cgroup,
+                    # When this process ends, so does unshare; then process 1; and with it all the others.
+                    *(
+                        "setpriv",
+                        "--pdeathsig=KILL",
+                        "unshare",
+                        "--pid",
+                        "--net",
+                        "--mount",
+                        "--uts",
+                        "--ipc",
+                    ),
+                    *("--fork", "--kill-child", "--mount-proc", "--propagation=private"),
+                    # A shell as process 1 reaps orphans.
+                    *("sh", "-c", '"$@"; exit', "sh", sys.executable, "-m", "deploy.cluster.inside"),
+                    *(kubernetes, str(nodes), str(folder), str(logs.absolute()), *command),
+                ],
+                env=os.environ | {"TMPDIR": str(folder)},
+            )
+            try:
+                status = cluster.wait()
+            finally:
+                cluster.kill()
+                cluster.wait()
+    if (now := machine.kernel_settings()) != settings:
+        raise UserError(f"the kernel's settings changed while the cluster ran, from {settings} to {now}")
+    raise typer.Exit(status)
+
+
+if __name__ == "__main__":
+    try:
+        app(prog_name="python -m deploy.cluster")
+    except (UserError, subprocess.CalledProcessError) as error:
+        sys.exit(f"deploy.cluster: {error}")

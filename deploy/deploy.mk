@@ -1,0 +1,48 @@
+.PHONY: image dist e2e e2e-shell kind-up kind-demo kind-down docker-engine
+
+# The Kubernetes version of `make e2e`: 1.34 or 1.33.
+KUBERNETES ?= 1.34
+# Further arguments for pytest, such as -k rollout.
+E2E ?=
+
+CLUSTER := $(BIN)/python -m deploy.cluster
+RUN_E2E := $(BIN)/pytest tests/e2e -o addopts=--import-mode=importlib --timeout=900 --verbose -raP
+KIND := $(BIN)/python -m deploy.kind
+KIND_KUBECONFIG := out/kind.kubeconfig
+
+# The tests need pytest, but not torch.
+$(VENV)/.installed-e2e: $(VENV)/.installed
+	$(PIP) pytest pytest-timeout hypothesis
+	@touch $@
+
+image: install
+	$(CLUSTER) image out/dovetail-image.tar
+
+dist: install
+	$(if $(and $(RELEASE_TAG),$(RELEASE_IMAGE)),,$(error usage: make dist RELEASE_TAG=vX.Y.Z RELEASE_IMAGE=REGISTRY/NAME))
+	$(BIN)/python -m deploy.package '$(RELEASE_TAG)' '$(RELEASE_IMAGE)' dist
+	$(PIP) build
+	$(BIN)/python -m build --outdir dist .
+
+e2e: $(VENV)/.installed-e2e
+	$(CLUSTER) run --kubernetes $(KUBERNETES) -- sh -c 'exec "$$@" --kubeconfig="$$KUBECONFIG"' sh $(RUN_E2E) $(E2E)
+
+e2e-shell: install
+	$(CLUSTER) run --kubernetes $(KUBERNETES) -- bash --norc
+
+docker-engine:
+	@docker info >/dev/null 2>&1 || { \
+		echo 'kind needs a running Docker engine, and `docker info` finds none.' >&2; \
+		echo 'As root on Linux, `make e2e` runs the same tests without Docker.' >&2; \
+		exit 1; }
+
+kind-up: docker-engine install
+	$(KIND) up $(KIND_KUBECONFIG)
+
+kind-demo: kind-up $(VENV)/.installed-e2e
+	$(KIND) uninstall $(KIND_KUBECONFIG)
+	$(RUN_E2E) --kubeconfig=$(KIND_KUBECONFIG) --chart-values=deploy/kind/values.yaml $(E2E)
+	$(KIND) install $(KIND_KUBECONFIG)
+
+kind-down: docker-engine install
+	$(KIND) down $(KIND_KUBECONFIG)

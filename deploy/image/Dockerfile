@@ -1,0 +1,32 @@
+# Build from the repository's root: docker build --file deploy/image/Dockerfile .
+# The base must be Debian or derived from it, with Python 3.11 or newer in its archive. It only supplies
+# files: the result holds Python and the libraries that it links to, and no shell or package manager.
+ARG BASE_IMAGE=docker.io/library/debian:12-slim
+
+FROM ${BASE_IMAGE} AS tools
+ENV DEBIAN_FRONTEND=noninteractive PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
+RUN apt-get update -qq \
+ && apt-get upgrade -qq \
+ && apt-get install -qq --no-install-recommends binutils ca-certificates python3 python3-pip \
+ && pip install --quiet --break-system-packages hatchling
+
+FROM tools AS runtime
+WORKDIR /source
+COPY pyproject.toml constraints.txt deploy/image/assemble.py ./
+RUN python3 assemble.py /runtime
+
+FROM runtime AS application
+COPY . .
+RUN python3 deploy/image/finish.py /runtime
+
+FROM scratch
+COPY --from=application /runtime/ /
+LABEL org.opencontainers.image.title="Dovetail" \
+      org.opencontainers.image.description="A kube-scheduler extender that places pods by forecast usage" \
+      org.opencontainers.image.licenses="Apache-2.0"
+# The arrays are small, so further BLAS threads would only burn the container's CPU.
+ENV PATH=/usr/local/bin:/usr/bin PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1 OPENBLAS_NUM_THREADS=1 LANG=C.UTF-8
+USER 65532:65532
+EXPOSE 9780 9781
+ENTRYPOINT ["dovetail"]
+CMD ["serve", "--admin-listen", ":9781"]

@@ -1,0 +1,153 @@
+import base64
+import json
+import random
+
+import pytest
+import yaml
+
+from extender.config.reading import parse_config
+from policies.registry import POLICY_NAMES
+from tests.deploy.chart import (
+    CHART,
+    EXAMPLES,
+    HelmError,
+    configuration,
+    grants,
+    helm,
+    pod_template,
+    render,
+    rendered,
+)
+
+WEIGHTS = random.Random(0).randbytes(150_000)
+
+
+@pytest.fixture(scope="module")
+def weights(tmp_path_factory):
+    path = tmp_path_factory.mktemp("weights") / "weights.safetensors"
+    path.write_bytes(WEIGHTS)
+    return path
+
+
+def config_of(*settings):
+    return parse_config(configuration(render(*settings)).encode(), "config.yaml")
+
+
+@pytest.mark.parametrize("values", ["--set=mode=active", *EXAMPLES.values()], ids=["default", *EXAMPLES])
+def test_every_example_lints_and_gives_a_configuration_that_the_extender_reads(values):
+    assert "0 chart(s) failed" in helm("lint", "--strict", CHART, values)
+    assert config_of(values).scheduler_name == "dovetail"
+
+
+@pytest.mark.parametrize(
+    ("cluster", "tag"),
+    [
+        ("v1.33.5-eks-113cf36", "v1.33.5"),
+        ("v1.34.1-gke.100", "v1.34.1"),
+        ("v1.33.4+k3s1", "v1.33.4"),
+        ("1.33", "v1.33.0"),
+    ],
+)
+def test_the_scheduler_has_the_clusters_version_without_the_vendors_suffix(cluster, tag):
+    _, scheduler = pod_template(render(f"--kube-version={cluster}"))["spec"]["containers"]
+    assert scheduler["image"] == f"registry.k8s.io/kube-scheduler:{tag}"
+
+
+def test_no_rollout_value_touches_the_pods(weights):
+    for settings in (
+        ["mode=shadow", "policy=greedy"],
+        [EXAMPLES["canary"], f"--set-file=canary.stableWeights={weights}"],
+        [f"--set-file=weights={weights}", "metrics.intervalSeconds=10"],
+        [EXAMPLES["switching"]],
+    ):
+        assert pod_template(render(*settings)) == pod_template(render())
+        assert configuration(render(*settings)) != configuration(render())
+
+
+def test_pack_restarts_the_scheduler_with_most_allocated():
+    packing = render(EXAMPLES["pack"])
+    (profile,) = yaml.safe_load(configuration(packing, "dovetail-scheduler"))["profiles"]
+    assert profile["pluginConfig"][0]["args"]["scoringStrategy"] == {"type": "MostAllocated"}
+    assert (
+        pod_template(packing)["metadata"]["annotations"] != pod_template(render())["metadata"]["annotations"]
+    )
+
+
+def test_the_switching_table_passes_unchanged_as_values_or_as_a_file(tmp_path):
+    table = {"bin-packing": {"taskDist": 10.0}, "max-min": {"taskDist": 0.416}}
+    (tmp_path / "table.json").write_text(json.dumps(table))
+    for setting in (
+        f"--set-file=switching={tmp_path / 'table.json'}",
+        f"--set-json=switching={json.dumps(table)}",
+    ):
+        assert yaml.safe_load(configuration(render(setting)))["policyOptions"]["switching"] == table
+
+
+@pytest.mark.parametrize(
+    "encode", [bytes, base64.b64encode, base64.encodebytes], ids=["raw", "base64", "wrapped"]
+)
+def test_weights_arrive_byte_for_byte(tmp_path, encode):
+    (tmp_path / "weights").write_bytes(encode(WEIGHTS))
+    setting = f"--set-file=weights={tmp_path / 'weights'}"
+    stored = render(setting)["ConfigMap/dovetail"]["binaryData"]
+    assert base64.b64decode(stored[config_of(setting).policy]) == WEIGHTS
+
+
+def test_zero_and_false_are_values_and_not_gaps():
+    config = config_of(
+        "canary.percent=0", "extraConfig.canary.percent=7", "extraConfig.history.maxWorkloads=5000000"
+    )
+    assert (config.canary.percent, config.history.max_workloads) == (0, 5_000_000)
+
+
+def test_observe_can_only_read():
+    objects = render(EXAMPLES["observe"])
+    assert {verb for item in objects.values() for *_, verb in grants(item.get("rules", []))} == {
+        "list",
+        "watch",
+    }
+    assert [each["name"] for each in pod_template(objects)["spec"]["containers"]] == ["extender"]
+
+
+def test_rendering_is_repeatable_and_never_asks_the_cluster():
+    for values in (EXAMPLES["prometheus"], EXAMPLES["extender-alone"]):
+        assert rendered.__wrapped__(values) == rendered(values)
+    assert not [path for path in (CHART / "templates").rglob("*.*") if "lookup " in path.read_text()]
+
+
+def test_long_release_names_stay_valid_and_apart():
+    one, two = (render(f"schedulerName={end}", release="1" + "x" * 51 + end) for end in "ab")
+    assert not one.keys() & two.keys()
+    assert max(len(item["metadata"]["name"]) for item in one.values() if "Role" not in item["kind"]) <= 63
+
+
+def test_one_replica_has_no_budget_that_would_block_a_drain():
+    assert "PodDisruptionBudget/dovetail" in render()
+    assert "PodDisruptionBudget/dovetail" not in render("replicas=1")
+
+
+def test_the_schema_offers_the_policies_that_exist():
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    assert set(schema["definitions"]["policy"]["anyOf"][0]["enum"]) == set(POLICY_NAMES) - {"oracle"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ("mode=shaddow", "shadow"),
+        ("policy=dilaton", "dilation"),
+        ("canary.percent=101", "canary/percent"),
+        ("replicaCount=3", "replicaCount"),
+        ("schedulerName=default-scheduler", "would race"),
+        ("metrics.source=prometheus", "needs metrics.prometheus.url"),
+        ("metrics.intervalSeconds=300", "must be longer"),
+        ("weights=out/mine.safetensors", "use --set-file"),
+        ("weights=AAAA,policy=greedy", "is for the policy dilation"),
+        ("switching.first-fit.taskDist=-1", "first-fit"),
+        ("scheduler.enabled=false,webhook.tls.existingSecret=tls", "needs webhook.allowFrom"),
+        ("scheduler.enabled=false,webhook.allowFrom[0].ipBlock.cidr=10.0.0.0/8", "existingSecret"),
+    ],
+)
+def test_a_mistake_is_refused_before_anything_is_installed(settings, complaint):
+    with pytest.raises(HelmError, match=complaint):
+        render(settings)

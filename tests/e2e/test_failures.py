@@ -1,0 +1,65 @@
+import time
+
+from tests.e2e.cluster import eventually
+from tests.e2e.workloads import place, python_pod, sleeper
+
+# A container's process 1 ignores SIGKILL and SIGSTOP from inside, so they come from its node.
+SIGNAL = """
+import glob, os, signal, sys
+name, *containers = sys.argv[1:]
+found = []
+for path in glob.glob("/proc/[0-9]*/cgroup"):
+    try:
+        cgroups = open(path).read()
+    except OSError:
+        continue
+    found += [int(path.split("/")[2]) for container in containers if container in cgroups]
+assert len(found) >= len(containers)
+for process in found:
+    os.kill(process, signal.Signals[name])
+"""
+
+
+def send(cluster, namespace, signal, pod, *names):
+    """Start a pod that signals these containers of `pod`."""
+    statuses = [each for each in pod["status"]["containerStatuses"] if each["name"] in names]
+    ids = [each["containerID"].partition("://")[2] for each in statuses]
+    image = pod["spec"]["containers"][0]["image"]
+    sender = python_pod(namespace, None, image, pod["spec"]["nodeName"], SIGNAL, signal, *ids)
+    sender["spec"]["hostPID"] = True
+    return cluster.client.create(sender)
+
+
+def test_pods_bind_without_the_extender_and_without_the_leader(cluster, release, namespace, cleanup):
+    on_the_host = cleanup.enter_context(cluster.namespace("privileged"))
+    release.install()
+    leader, holder = release.leader(), release.holder()
+    # The series that the alert DovetailSchedulerDown reads.
+    scheduler = f"/api/v1/namespaces/{release.namespace}/pods/https:{leader['metadata']['name']}:10259/proxy"
+    leading = 'leader_election_master_status{name="kube-scheduler"} 1'
+    eventually(lambda: leading in cluster.client.get(f"{scheduler}/metrics"), "the leader to say so")
+
+    cluster.wait_phase(send(cluster, on_the_host, "SIGSTOP", leader, "extender"), "Succeeded")
+    assert place(cluster, sleeper(namespace))
+    assert "Client.Timeout" in cluster.log(leader, "kube-scheduler")
+
+    def binds_while_nothing_listens():
+        pod = cluster.client.create(sleeper(namespace))
+        cluster.client.wait_bound([pod["metadata"]["name"]], namespace)
+        cluster.client.delete(pod)
+        return "connection refused" in cluster.log(leader, "kube-scheduler")
+
+    send(cluster, on_the_host, "SIGKILL", leader, "extender")
+    eventually(binds_while_nothing_listens, "a pod to be bound while the extender is dead")
+    eventually(lambda: release.metric(leader, "dovetail_ready"), "the extender to come back")
+    assert release.holder() == holder
+
+    # Frozen, then removed: like a lost node, it does not get to hand over its lease.
+    cluster.wait_phase(send(cluster, on_the_host, "SIGSTOP", leader, "kube-scheduler"), "Succeeded")
+    lost = time.monotonic()
+    cluster.client.delete(leader)
+    pod = cluster.client.create(sleeper(namespace))
+    cluster.client.wait_bound([pod["metadata"]["name"]], namespace, 120)
+    print(f"\nThe next pod was bound {time.monotonic() - lost:.0f} s after the leader was lost.")
+    cluster.wait_phase(pod)
+    assert release.leader()["metadata"]["name"] != leader["metadata"]["name"]

@@ -1,0 +1,127 @@
+"""The pods that the tests place: sleepers, a CPU burner, and a steady stream of newcomers."""
+
+import itertools
+import math
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from kubernetes.utils.quantity import parse_quantity
+
+from extender.local import objects
+from tests.e2e.cluster import eventually
+
+BURNER_SHARE = 0.85
+REQUEST_LEAD = 0.12
+
+_BURN = "import os, sys\nfor _ in range(int(sys.argv[1]) - 1):\n    if not os.fork(): break\nwhile True: pass"
+
+
+def sleeper(namespace, name=None, scheduler="dovetail", cpu_cores=0.02, **options):
+    """A pod that does nothing, and that the restricted Pod Security level admits."""
+    name = name or f"pod-{uuid.uuid4().hex[:8]}"
+    pod = objects.pod(name, cpu_cores, 16 * 2**20, namespace=namespace, scheduler=scheduler, **options)
+    pod["spec"] |= {
+        "terminationGracePeriodSeconds": 0,
+        "automountServiceAccountToken": False,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": 65532,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    }
+    pod["spec"]["containers"][0]["securityContext"] = {
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+    }
+    return pod
+
+
+def python_pod(namespace, name, image, node_name, script, *arguments):
+    pod = sleeper(namespace, name, "default-scheduler", 0.01, node_name=node_name)
+    pod["spec"]["containers"][0] |= {"image": image, "command": ["python3", "-c", script, *arguments]}
+    pod["spec"]["restartPolicy"] = "Never"
+    return pod
+
+
+def deploy(cluster, namespace, name, replicas, scheduler, **pod_spec):
+    """Create a Deployment of sleepers, and return their nodes once all are running."""
+    spec = {
+        "replicas": replicas,
+        "selector": {"matchLabels": {"app": name}},
+        "template": {
+            "metadata": {"labels": {"app": name}},
+            "spec": sleeper(namespace, scheduler=scheduler)["spec"] | pod_spec,
+        },
+    }
+    metadata = {"name": name, "namespace": namespace}
+    created = cluster.client.create(
+        {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
+    )
+    eventually(
+        lambda: cluster.client.read(created)["status"].get("readyReplicas") == replicas, f"{name} to run"
+    )
+    nodes = [pod["spec"]["nodeName"] for pod in cluster.pods(namespace, f"app={name}")]
+    cluster.client.delete(created)
+    eventually(lambda: not cluster.pods(namespace, f"app={name}"), f"{name} to go")
+    return nodes
+
+
+@contextmanager
+def burning(cluster, namespace, image):
+    """Burn CPU on the first worker and request next to none; request some on the others and use none."""
+    cores = {
+        node["metadata"]["name"]: float(parse_quantity(node["status"]["allocatable"]["cpu"]))
+        for node in cluster.workers()
+    }
+    hot, *calm = cores
+    limit = BURNER_SHARE * cores[hot]
+    burner = python_pod(namespace, "burner", image, hot, _BURN, str(math.ceil(limit)))
+    burner["spec"]["containers"][0]["resources"]["limits"] = {"cpu": f"{round(limit * 1000)}m"}
+    idlers = [
+        sleeper(namespace, f"idler-{node}", cpu_cores=0.01 + REQUEST_LEAD * cores[node], node_name=node)
+        for node in calm
+    ]
+    for pod in cluster.client.create_all([burner, *idlers]):
+        cluster.wait_phase(pod)
+    try:
+        yield hot
+    finally:
+        cluster.client.delete(burner)
+
+
+def place(cluster, pod):
+    """Create a pod, wait until it runs, and delete it. Returns its node."""
+    running = cluster.wait_phase(cluster.client.create(pod))
+    cluster.client.delete(running)
+    return running["spec"]["nodeName"]
+
+
+class Stream:
+    """Starts a pod every two seconds. On leaving, it raises if any did not get to run."""
+
+    def __init__(self, cluster, namespace, scheduler):
+        self.scheduler = scheduler
+        self._cluster, self._namespace = cluster, namespace
+        self._stop = threading.Event()
+        self._pool = ThreadPoolExecutor(8)
+        self._placements = []
+
+    def __enter__(self):
+        self._feeding = self._pool.submit(self._feed)
+        return self
+
+    def __exit__(self, failure, *_):
+        self._stop.set()
+        self._feeding.result()
+        self._pool.shutdown(wait=not failure, cancel_futures=bool(failure))
+        if not failure:
+            self.nodes = [placement.result() for placement in self._placements]
+
+    def _feed(self):
+        for number in itertools.count():
+            if self._stop.wait(2):
+                return
+            pod = sleeper(self._namespace, f"stream-{number}", self.scheduler)
+            self._placements.append(self._pool.submit(place, self._cluster, pod))
