@@ -30,7 +30,8 @@ class Candidates:
 
     @property
     def firsts(self) -> Ints:
-        return self.counts.cumsum() - self.counts
+        firsts: Ints = self.counts.cumsum() - self.counts
+        return firsts
 
     @property
     def owners(self) -> Ints:

@@ -19,7 +19,8 @@ def arrivals_at_load(rng: np.random.Generator, jobs: int, ticks_of_work: float, 
     if not 0 < load < math.inf:
         raise UserError(f"load must be above 0, or None for all jobs at once; got {load}")
     times = rng.exponential(ticks_of_work / load / jobs, jobs).cumsum()
-    return (times - times[0]).astype(np.int64)
+    arrivals: Ints = (times - times[0]).astype(np.int64)
+    return arrivals
 
 
 def ticks_of_work(shares: Floats, machines: MachineCollection) -> float:

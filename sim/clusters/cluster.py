@@ -81,7 +81,7 @@ class ClusterABC(ABC):
 
     def fits(self, jobs: Ints) -> Bools:
         """`[jobs, machines]`: where each of these pending jobs could start now."""
-        return self._fit_table.rows(jobs)
+        return self._fit_table.rows(jobs, self.queue)
 
     def can_schedule(self, job: int, machine: int) -> bool:
         """Whether the job is pending and fits on the machine."""
@@ -89,7 +89,7 @@ class ClusterABC(ABC):
             0 <= job < len(self.jobs)
             and 0 <= machine < len(self.machines)
             and self.jobs.status[job] == PENDING
-            and self.machines.fits(self.jobs.shares[job : job + 1], slice(machine, machine + 1))[0, 0]
+            and self._fit_table.entry(job, machine)
         )
 
     def schedule(self, job: int, machine: int) -> bool:

@@ -5,12 +5,12 @@ import numpy as np
 from sim.clusters.protocols import JobCollection, MachineCollection
 from sim.layout import Bools, Ints
 
-# Jobs are compared with the machines in batches of about this many elements.
-BATCH_ELEMENTS = 2**22
+# Jobs are compared with the machines in batches of about this many elements, which stay in the cache.
+BATCH_ELEMENTS = 2**18
 
 
 class FitTable:
-    """A job's row is computed when first asked for in a tick; a placement costs one column, later."""
+    """A job's row is computed when first needed in a tick; a placement costs one column, later."""
 
     def __init__(self, jobs: JobCollection, machines: MachineCollection) -> None:
         self._jobs = jobs
@@ -28,19 +28,27 @@ class FitTable:
         self._known[:] = False
         self._changed.clear()
 
-    def rows(self, jobs: Ints) -> Bools:
-        """`[jobs, machines]`, as a new array."""
-        shares = self._jobs.shares
+    def entry(self, job: int, machine: int) -> bool:
+        """One job on one machine, at a cost that does not depend on how many there are."""
+        if self._known[job] and not self._changed:
+            return bool(self._fits[job, machine])
+        return bool(self._machines.fits(self._jobs.shares[job : job + 1], slice(machine, machine + 1))[0, 0])
+
+    def rows(self, jobs: Ints, queue: Ints) -> Bools:
+        """`[jobs, machines]`, as a new array. Room to spare in a batch goes to the next jobs in `queue`."""
         if self._changed:
             known = self._known.nonzero()[0]
-            known_shares = shares.take(known, axis=0)
+            shares = self._jobs.shares.take(known, axis=0)
             for machine in self._changed:
-                column = self._machines.fits(known_shares, slice(machine, machine + 1))
-                self._fits[known, machine] = column[:, 0]
+                self._fits[:, machine][known] = self._machines.fits(shares, slice(machine, machine + 1))[:, 0]
             self._changed.clear()
-        missing = jobs[~self._known[jobs]]
-        for start in range(0, len(missing), self._batch):
-            batch = missing[start : start + self._batch]
-            self._fits[batch] = self._machines.fits(shares.take(batch, axis=0), slice(None))
-            self._known[batch] = True
+        ready = self._known[jobs]
+        if np.count_nonzero(ready) < len(jobs):
+            missing = jobs[~ready]
+            self._known[missing] = True
+            missing = np.concatenate((missing, queue[~self._known[queue]][: -len(missing) % self._batch]))
+            self._known[missing] = True
+            for start in range(0, len(missing), self._batch):
+                batch = missing[start : start + self._batch]
+                self._fits[batch] = self._machines.fits(self._jobs.shares.take(batch, axis=0), slice(None))
         return self._fits.take(jobs, axis=0)

@@ -114,7 +114,8 @@ class TraceCluster(MetricCluster):
         state.record_nodes(self._nodes, totals, now)
         state.refresh(now)
         self.machines.shares[:] = state.nodes.shares[self._nodes]
-        return demand * self._per_unit
+        demand *= self._per_unit
+        return demand
 
     def _begin_tick(self) -> None:
         super()._begin_tick()

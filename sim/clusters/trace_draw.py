@@ -35,7 +35,7 @@ class HourlyTrace:
         self.name, self.start_seconds = trace.name, trace.start_seconds
         self.hours = trace.steps // STEPS_PER_HOUR
         usage = trace.usage[:, :, : self.hours * STEPS_PER_HOUR]
-        known = np.isfinite(usage).all(axis=1)
+        known = np.asarray(np.isfinite(usage).all(axis=1))
         peaks = np.nan_to_num(usage).max(axis=2, initial=0) / allocatable
         suitable = known.sum(axis=1) >= max(LEAST_COVERAGE * known.shape[1], 1)
         rows = np.flatnonzero(suitable & (peaks <= LARGEST_SHARE).all(axis=1) & (peaks[:, CPU] > 0))

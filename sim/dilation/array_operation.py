@@ -114,6 +114,7 @@ def pad_to_grid(machines: NDArray[Any], kernel: Kernel, fill: float = 1) -> NDAr
 def _padded(cells: NDArray[Any], size: int, fill: float) -> NDArray[Any]:
     if len(cells) == size:
         return cells.copy()
-    padded = np.full((size, *cells.shape[1:]), fill, cells.dtype)
+    padded = np.empty((size, *cells.shape[1:]), cells.dtype)
     padded[: len(cells)] = cells
+    padded[len(cells) :] = fill
     return padded

@@ -32,6 +32,9 @@ class MetricBasedDilator:
         self._size = window_size(kernel)
         self.kernel: Kernel = (kernel[0], kernel[1])
         self.pooling = pooling
+        self.level = 0
+        self._parent = 0
+        """The cell, one level up, that the window opens."""
         self.rebuild(machines)
 
     def rebuild(self, machines: NDArray[Any]) -> None:

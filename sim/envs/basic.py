@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from sim.clusters import ClusterABC, JobStatus, TickRecord
 from sim.clusters.tensors import require_counts
-from sim.envs.observing import Info, Observation, capped, number_space, usage_space
+from sim.envs.observing import Info, Observation, capped, number_space, observation_space, usage_space
 from sim.errors import UserError
 from sim.layout import Bools, Ints
 from sim.rendering.scene import Scene, ZoomScene
@@ -40,6 +40,7 @@ class BasicClusterEnv(gymnasium.Env[Observation, int]):
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
+    _placement_reward = 1.0
 
     def __init__(
         self,
@@ -72,8 +73,8 @@ class BasicClusterEnv(gymnasium.Env[Observation, int]):
         }
         if machines.scale is not None:
             boxes["scale"] = number_space(*machines.scale.shape)
-        self.observation_space = spaces.Dict({**boxes})
-        self._blank = {name: np.broadcast_to(np.zeros((), b.dtype), b.shape) for name, b in boxes.items()}
+        self.observation_space = observation_space(boxes)
+        self._layouts = [(name, box.shape, box.dtype, (0,) * len(box.shape)) for name, box in boxes.items()]
         self._last_tick: int | None = None
         self._idle_steps = 0
         self._screen: Screen | None = None
@@ -146,8 +147,6 @@ class BasicClusterEnv(gymnasium.Env[Observation, int]):
             self._screen.close()
             self._screen = None
 
-    _placement_reward = 1.0
-
     def _tick_reward(self, record: TickRecord) -> float:
         return 0.0
 
@@ -157,18 +156,25 @@ class BasicClusterEnv(gymnasium.Env[Observation, int]):
         if cluster.finished:
             info["mean_slowdown"] = float(cluster.slowdowns().mean())
         if self.unobserved:
-            return {name: blank.view() for name, blank in self._blank.items()}, info
+            return self._blank(), info
         if self.mask_in_info:
             info["action_mask"] = self.action_masks()
         if self.render_mode == "human":
             self.render()
         return self._observe(), info
 
+    def _blank(self) -> Observation:
+        """A valid observation whose cost does not depend on its size: every element is the same zero."""
+        return {
+            name: np.ndarray(shape, dtype, bytearray(8), 0, strides)
+            for name, shape, dtype, strides in self._layouts
+        }
+
     def _observe(self) -> Observation:
         cluster = self.cluster
         jobs, machines = cluster.jobs, cluster.machines
         usage = jobs.usage.copy()
-        usage[jobs.arrivals > cluster.tick] = 0
+        usage[(jobs.arrivals > cluster.tick).nonzero()[0]] = 0
         waited = np.zeros(len(jobs), np.float32)
         waited[cluster.queue] = cluster.tick - jobs.arrivals[cluster.queue]
         observation = {

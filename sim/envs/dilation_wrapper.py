@@ -14,7 +14,7 @@ from sim.dilation.array_operation import Kernel, get_window_from_cell, hierarchi
 from sim.dilation.dilators import DeepRMDilator, MetricBasedDilator, Pooling
 from sim.dilation.protocol import DilationProtocol
 from sim.envs.basic import SKIP, cluster_env_of
-from sim.envs.observing import Info, Observation, capped, number_space, usage_space
+from sim.envs.observing import Info, Observation, capped, number_space, observation_space, usage_space
 from sim.errors import UserError
 from sim.layout import Bools, Ints
 from sim.rendering.scene import ZoomScene
@@ -84,8 +84,9 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
         }
         if machines.scale is not None:
             boxes["scale"] = number_space(*kernel, machines.scale.shape[1])
-        self.observation_space = spaces.Dict({**boxes})
+        self.observation_space = observation_space(boxes)
         self._idle_steps: int | None = None
+        self._cached_mask: Bools | None = None
         self._base.zoom_scene = self._zoom_scene
         self._start_over()
 
@@ -103,6 +104,7 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
         if self._idle_steps is None:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
         action = int(action)
+        self._catch_up()
         if 0 <= action < self._action_count and self._mask()[action]:
             self._cached_mask = None
             if action == SKIP:
@@ -121,6 +123,7 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
 
     def action_masks(self) -> Bools:
         """True for each action that can be carried out."""
+        self._catch_up()
         return self._mask().copy()
 
     def choices(self) -> tuple[Ints, range]:
@@ -132,7 +135,7 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
     def action_for(self, job: int, machine: int) -> int:
         """The next action on the way to starting the job on the machine, both taken from `choices()`."""
         if self.job is None:
-            return self._first_slot + self.cluster.queue[: self.slots].tolist().index(job)
+            return self._first_slot + int(np.flatnonzero(self.cluster.queue == job)[0])
         return FIRST_CELL + int(machine // self._size**self.dilator.level % self._size)
 
     def _step_cluster(
@@ -180,10 +183,9 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
     def _pick(self, job: int | None) -> None:
         self.job = job
         """The picked job."""
-        self._cached_mask: Bools | None = None
+        self._cached_mask = None
 
     def _mask(self) -> Bools:
-        self._catch_up()
         if self._cached_mask is not None:
             return self._cached_mask
         dilator = self.dilator
@@ -205,7 +207,6 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
         return mask
 
     def _report(self, info: Info) -> tuple[Observation, Info]:
-        self._catch_up()
         cluster, dilator, usage = self.cluster, self.dilator, self.cluster.jobs.usage
         observation = {
             "backlog": np.array([max(len(cluster.queue) - self.slots, 0)], np.float32),
@@ -219,13 +220,13 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
             cell = dilator.machines_in_view.start // self._size ** (dilator.level + 1)
             observation["scale"] = get_window_from_cell(self._scales[dilator.level], cell, dilator.kernel)
         if self._base.mask_in_info:
-            info["action_mask"] = self.action_masks()
+            info["action_mask"] = self._mask().copy()
         if self._base.render_mode == "human":
             self._base.render()
         return observation, info
 
     def _zoom_scene(self) -> ZoomScene:
-        allowed = self._mask()[FIRST_CELL : self._first_slot].copy()
+        allowed = self.action_masks()[FIRST_CELL : self._first_slot]
         dilator, view = self.dilator, self.dilator.view()
         real = sum(bool(dilator.machines_under(cell)) for cell in range(self._size))
         cells = shares_of(view.reshape(self._size, *view.shape[2:]))[:real]

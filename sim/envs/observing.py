@@ -1,7 +1,8 @@
 """Parts that the flat observation and the dilated one have in common."""
 
-from typing import Any
+from typing import Any, cast
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
@@ -24,6 +25,10 @@ def usage_space(cluster: ClusterABC, *leading: int, ceiling: float = 1.0) -> spa
 
 def number_space(*shape: int) -> spaces.Box:
     return spaces.Box(0, LARGE, shape, np.float32)
+
+
+def observation_space(boxes: dict[str, spaces.Box]) -> gymnasium.Space[Observation]:
+    return cast(gymnasium.Space[Observation], spaces.Dict({**boxes}))
 
 
 def capped(usage: NDArray[Any], ceiling: float) -> NDArray[Any]:

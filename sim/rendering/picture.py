@@ -37,16 +37,16 @@ def draw_picture(scene: Scene) -> Pixels:
     image = Image.fromarray(canvas)
     pen = ImageDraw.Draw(image)
     pen.text((MARGIN, 14), scene.caption, INK, _font(18))
-    pen.text((MARGIN, TOP - 26), f"{len(scene.machines):,} machines", INK, _font(14))
+    pen.text((MARGIN, TOP - 26), f"{len(scene.machines):,} machines", INK, _font(15))
     waiting = f", and {scene.backlog:,} more" if scene.backlog else "" if len(scene.queue) else ": empty"
-    pen.text((SIDE, TOP - 26), f"queue{waiting}", INK, _font(14))
+    pen.text((SIDE, TOP - 26), f"queue{waiting}", INK, _font(15))
     pen.text((MARGIN, HEIGHT - 26), _legend(scene), FAINT, _font(13))
     if zoom:
         for span in zoom.spans(len(scene.machines)):
             _outline(pen, machines, rows[span], columns[span], PATH)
         if zoom.job is not None:
             _outline(pen, queue, *_places(queue, np.flatnonzero(scene.queue == zoom.job)), PATH)
-        pen.text((SIDE, VIEW_TOP - 26), f"view, {zoom.caption}", INK, _font(14))
+        pen.text((SIDE, VIEW_TOP - 26), f"view, {zoom.caption}", INK, _font(15))
         for cell in np.flatnonzero(zoom.allowed)[:, None]:
             _outline(pen, view, *_places(view, cell), ALLOWED)
     return np.array(image)

@@ -22,7 +22,8 @@ class Screen:
         self._pause_seconds = 1 / frames_per_second
         self._image: AxesImage | None = None
         self._figure = None
-        if pyplot.get_backend().lower() in backend_registry.list_builtin(BackendFilter.INTERACTIVE):
+        with_windows = backend_registry.list_builtin(BackendFilter.INTERACTIVE)  # type: ignore[no-untyped-call]
+        if pyplot.get_backend().lower() in with_windows:
             size = (WIDTH / DOTS_PER_INCH, HEIGHT / DOTS_PER_INCH)
             self._figure = pyplot.figure(figsize=size, dpi=DOTS_PER_INCH)
             pyplot.show(block=False)

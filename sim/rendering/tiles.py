@@ -15,6 +15,7 @@ FREE = (234, 237, 241)
 OVERLOADED = (204, 32, 44)
 # Blue, orange, green and pink, which most colour-blind readers can tell apart.
 RESOURCE_COLOURS = np.array([(0, 114, 178), (230, 159, 0), (0, 158, 115), (204, 121, 167)], np.uint8)
+PALETTE = np.array([FREE, OVERLOADED, *RESOURCE_COLOURS], np.uint8)
 # A resource needs this many pixels of height for bars; below that, a tile is one shade.
 LEAST_BAND = 5
 
@@ -52,11 +53,13 @@ class Grid:
     def paint(self, canvas: Pixels, rows: Ints, columns: Ints, shares: Floats, cells: int | None) -> None:
         """Draw a tile for each of `shares`. Those that fall outside the rectangle are left out."""
         across, down = self.pitch
-        inside = (rows < self.height // down) & (columns < self.width // across)
+        high, wide = min(self.rows, self.height // down), min(self.columns, self.width // across)
+        inside = (rows < high) & (columns < wide)
         width, height = across - self.gap, down - self.gap
-        y = self.top + rows[inside, None, None] * down + np.arange(height)[:, None]
-        x = self.left + columns[inside, None, None] * across + np.arange(width)
-        canvas[y, x] = _tiles(shares[inside], width, height, cells)
+        block = np.full((high, down, wide, across, 3), 255, np.uint8)
+        block[rows[inside], :height, columns[inside], :width] = _tiles(shares[inside], width, height, cells)
+        area = canvas[self.top : self.top + high * down, self.left : self.left + wide * across]
+        area[:] = block.reshape(area.shape)
 
 
 def _tiles(shares: Floats, width: int, height: int, cells: int | None) -> Pixels:
@@ -70,9 +73,8 @@ def _tiles(shares: Floats, width: int, height: int, cells: int | None) -> Pixels
     columns = shares[:, :, None, ticks]
     heights = np.arange(band)[::-1]
     used = columns * band > heights[:, None] + 0.001
-    colours = RESOURCE_COLOURS[np.arange(resources) % len(RESOURCE_COLOURS), None, None]
-    colours = np.where((columns > 1)[..., None], np.array(OVERLOADED, np.uint8), colours)
-    bands = np.where(used[..., None], colours, np.array(FREE, np.uint8))
+    own_colour = 2 + np.arange(resources)[:, None, None] % len(RESOURCE_COLOURS)
+    bands = PALETTE.take(used * np.where(columns > 1, 1, own_colour), axis=0)
     if cells and band >= 4 * cells:
         bands[:, :, np.flatnonzero(np.diff(heights * cells // band)) + 1] = PAPER
         if width >= 4 * shares.shape[-1]:
