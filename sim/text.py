@@ -1,0 +1,54 @@
+"""Reading text as people save it: gzipped or not, in whichever encoding."""
+
+import codecs
+import gzip
+import json
+import zlib
+from pathlib import Path
+
+from sim.errors import UserError
+from sim.layout import MIB
+
+MAX_TEXT_BYTES = 256 * MIB
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """The file's text with `\\n` line ends and no byte-order mark. Raises `UserError`."""
+    try:
+        with path.open("rb") as file:
+            zipped = file.peek(2).startswith(GZIP_MAGIC)
+            content = (gzip.GzipFile(fileobj=file) if zipped else file).read(max_bytes + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+    if len(content) > max_bytes:
+        raise UserError(f"{path}: holds more than {max_bytes // MIB} MiB of text, the limit for one file")
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = content.decode("utf-16", errors="replace")
+    else:
+        try:
+            text = content.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = content.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise UserError(f"{path}: is not a text file; save a spreadsheet as CSV, and unpack an archive")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def read_json(path: Path) -> object:
+    """The parsed file. A syntax error or a key given twice raises `UserError`."""
+
+    def distinct(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        entries: dict[str, object] = {}
+        for key, value in pairs:
+            if key in entries:
+                raise UserError(f"{path}: {key!r} is given twice in one object")
+            entries[key] = value
+        return entries
+
+    try:
+        return json.loads(read_text(path), object_pairs_hook=distinct)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}, line {error.lineno}, column {error.colno}: not JSON: {error.msg}") from None
+    except RecursionError:
+        raise UserError(f"{path}: is nested too deeply") from None

@@ -1,0 +1,118 @@
+"""From samples at any times to a `Trace` on the 5-minute grid."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sim.errors import UserError
+from sim.layout import HOUR_SECONDS, RESOURCES, Doubles, Ints
+from sim.traces.trace import STEP_SECONDS, Trace
+
+# Workloads x steps: 800 MB of usage, for instance 10,000 workloads for 34 days.
+MAX_CELLS = 100_000_000
+MAX_INTERVAL_SECONDS = 24 * HOUR_SECONDS
+
+
+@dataclass(frozen=True)
+class Series:
+    """One workload's rows from one file, in any order."""
+
+    workload: str
+    path: Path
+    lines: Ints
+    seconds: Doubles
+    usage: Doubles
+    """`[rows, resources]`, NaN where a cell was empty."""
+    requests: tuple[float, float] = (np.nan, np.nan)
+    watts: float = np.nan
+
+
+def resample(name: str, parts: Iterable[Series], conflicts_allowed: bool) -> Trace:
+    """Average the samples within each step, and hold those that are further apart for their usual interval.
+
+    Rows that repeat exactly count once. Different values for one workload and time are averaged if
+    `conflicts_allowed`, and are an error otherwise.
+    """
+    grouped: defaultdict[str, list[Series]] = defaultdict(list)
+    for part in parts:
+        grouped[part.workload].append(part)
+    if not grouped:
+        raise UserError(f"{name}: has no rows of usage")
+    workloads = sorted(grouped)
+    samples = [_distinct(grouped[workload], conflicts_allowed) for workload in workloads]
+    holds = [_steps_held(seconds) for seconds, _ in samples]
+    start = min(seconds[0] for seconds, _ in samples) // HOUR_SECONDS * HOUR_SECONDS
+    ends = [
+        (seconds[-1] - start) // STEP_SECONDS + hold
+        for (seconds, _), hold in zip(samples, holds, strict=True)
+    ]
+    steps = int(max(ends))
+    if steps * len(workloads) > MAX_CELLS:
+        raise _too_long(grouped, steps)
+
+    usage = np.full((len(workloads), len(RESOURCES), steps), np.nan, np.float32)
+    for row, ((seconds, values), hold) in enumerate(zip(samples, holds, strict=True)):
+        step = ((seconds - start) // STEP_SECONDS).astype(np.int64)
+        for resource, amounts in enumerate(values.T):
+            known = np.isfinite(amounts)
+            counts = np.bincount(step[known], minlength=steps)
+            at = np.flatnonzero(counts)
+            means = np.bincount(step[known], amounts[known], steps)[at] / counts[at]
+            for later in reversed(range(hold)):
+                usage[row, resource, at + later] = means
+    requests = np.array([np.fmax.reduce([part.requests for part in grouped[key]]) for key in workloads])
+    watts = np.array([np.fmax.reduce([part.watts for part in grouped[key]]) for key in workloads])
+    return Trace(name, tuple(workloads), usage, float(start), _if_any(requests), _if_any(watts))
+
+
+def typical(values: Doubles) -> float:
+    """The median of the distinct positive values, so that repeated rows do not move it; NaN without any."""
+    positive = np.unique(values[values > 0])
+    return float(np.median(positive)) if len(positive) else np.nan
+
+
+def _if_any(values: Doubles) -> Doubles | None:
+    return values if np.isfinite(values).any() else None
+
+
+def _distinct(parts: list[Series], conflicts_allowed: bool) -> tuple[Doubles, Doubles]:
+    seconds = np.concatenate([part.seconds for part in parts])
+    usage = np.concatenate([part.usage for part in parts])
+    order = np.lexsort((*usage.T, seconds))
+    seconds, usage = seconds[order], usage[order]
+    same_time = seconds[1:] == seconds[:-1]
+    marked = np.nan_to_num(usage, nan=-1)
+    repeated = same_time & (marked[1:] == marked[:-1]).all(axis=1)
+    conflicts = np.flatnonzero(same_time & ~repeated)
+    if len(conflicts) and not conflicts_allowed:
+        places = [f"{part.path}, line {line}" for part in parts for line in part.lines]
+        first, second = (places[row] for row in sorted(order[conflicts[0] : conflicts[0] + 2]))
+        raise UserError(
+            f"{second}: {parts[0].workload} has other values for the same time at {first}. "
+            "Give one replica's usage, or a workload name to each replica."
+        )
+    keep = np.append(True, ~repeated)
+    return seconds[keep], usage[keep]
+
+
+def _steps_held(seconds: Doubles) -> int:
+    intervals = np.diff(np.unique(seconds))
+    if not len(intervals):
+        return 1
+    return max(1, round(min(float(np.median(intervals)), MAX_INTERVAL_SECONDS) / STEP_SECONDS))
+
+
+def _too_long(grouped: dict[str, list[Series]], steps: int) -> UserError:
+    parts = [part for group in grouped.values() for part in group]
+    first, last = (
+        min(parts, key=lambda part: part.seconds.min()),
+        max(parts, key=lambda part: part.seconds.max()),
+    )
+    return UserError(
+        f"{len(grouped):,} workloads over {steps:,} steps is more than the limit of {MAX_CELLS:,} samples. The "
+        f"times run from {first.path}, line {first.lines[first.seconds.argmin()]} "
+        f"to {last.path}, line {last.lines[last.seconds.argmax()]}."
+    )

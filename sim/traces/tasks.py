@@ -1,0 +1,71 @@
+"""Batch tasks: a JSON list, or a generated queue."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from sim.errors import UserError
+from sim.text import read_json
+
+__all__ = ["Task", "generate_tasks", "read_tasks"]
+
+MAX_INSTANCES = 20_000
+_Seconds = Annotated[float, Meta(ge=0, le=30 * 86_400)]
+
+
+class Task(msgspec.Struct, frozen=True):
+    """`inst` instances that each request and use `cpu` cores and `ram` MB of 2**20 bytes."""
+
+    name: str
+    cpu: Annotated[float, Meta(gt=0, le=1e6)]
+    ram: Annotated[float, Meta(gt=0, le=1e9)]
+    watts: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    inst: Annotated[int, Meta(ge=0)] = 1
+    duration: Annotated[float, Meta(gt=0, le=30 * 86_400)] = 300.0
+    """Seconds."""
+    arrival: _Seconds = 0.0
+    """Seconds after the start."""
+
+
+def read_tasks(path: Path | str) -> tuple[Task, ...]:
+    """Keys match in any case, numbers may be quoted, and other keys are ignored. Raises `UserError`."""
+    entries = read_json(Path(path))
+    if not isinstance(entries, list):
+        raise UserError(f'{path}: expected a list of tasks, as in [{{"name": "a", "cpu": 2, "ram": 4096}}]')
+    tasks = []
+    for number, entry in enumerate(entries, 1):
+        fields = (
+            {key.strip().lower(): value for key, value in entry.items()} if isinstance(entry, dict) else entry
+        )
+        try:
+            tasks.append(msgspec.convert(fields, Task, strict=False))
+        except msgspec.ValidationError as error:
+            name = f" ({fields['name']})" if isinstance(fields, dict) and "name" in fields else ""
+            raise UserError(f"{path}: task {number}{name}: {error}") from None
+    instances = sum(task.inst for task in tasks)
+    if not 0 < instances <= MAX_INSTANCES:
+        raise UserError(f"{path}: has {instances:,} instances; a queue holds 1 to {MAX_INSTANCES:,}")
+    return tuple(tasks)
+
+
+def generate_tasks(seed: int, cluster_cores: float) -> tuple[Task, ...]:
+    """Eight bursts, ten minutes apart, each of about a cluster's worth of cores.
+
+    The share of heavy tasks swings from burst to burst between a twentieth and nine tenths.
+    """
+    rng = np.random.default_rng(seed)
+    tasks: list[Task] = []
+    for burst, heavy_share in enumerate(rng.permutation([0.05, 0.05, 0.12, 0.12, 0.6, 0.6, 0.9, 0.9])):
+        cores = 0.0
+        while cores < cluster_cores:
+            heavy = rng.random() < heavy_share
+            cpu = int(rng.integers(3, 7) if heavy else rng.integers(1, 4))
+            watts = rng.uniform(60, 90) if heavy else rng.uniform(8, 25)
+            name = f"{'heavy' if heavy else 'light'}-{len(tasks)}"
+            ram = cpu * int(rng.choice([1024, 2048, 4096, 6144]))
+            tasks.append(Task(name, cpu, ram, round(watts, 1), 1, rng.uniform(200, 900), burst * 600))
+            cores += cpu
+    return tuple(tasks)
