@@ -17,9 +17,11 @@ __all__ = ["ClusterState"]
 # A pod without metrics of its own is taken to show in its node's samples once it is this much older.
 SETTLING_SECONDS = 120.0
 # Limits on the share of its requests that a pod without history is taken to use.
-USE_OF_REQUESTS = (0.1, 2.0)
+LEAST_USE_OF_REQUESTS, MOST_USE_OF_REQUESTS = 0.1, 2.0
+# No node has this many bytes; sums of such amounts still fit a float32.
+LARGEST_AMOUNT = 1e18
 # A refresh yields after this many series or nodes: about a millisecond of work.
-SERIES_PER_PIECE = 256
+SERIES_PER_PIECE = 512
 NODES_PER_PIECE = 32
 
 
@@ -191,21 +193,22 @@ class ClusterState:
         pods.unrecorded[:] = False
         replicas = np.bincount(pods.workload[rows])
         sampled = np.flatnonzero(replicas)
-        totals = _sum_by(pods.workload[rows], pods.usage[rows], len(replicas))
+        totals = _sum_by(pods.workload[rows], pods.usage.take(rows, axis=0), len(replicas))
         self.workloads.record(sampled, totals[sampled] / replicas[sampled, None], self.now)
         yield
 
         rows = np.flatnonzero(pods.sampled_at >= oldest)
         if len(rows):
-            requests = pods.requests[rows]
-            assumed = np.where(requests > 0, requests, DEFAULT_REQUESTS)
-            ratio = pods.usage[rows].sum(axis=0, dtype=np.float64) / assumed.sum(axis=0)
-            self.use_of_requests = np.clip(ratio, *USE_OF_REQUESTS).astype(np.float32)
+            for resource, assumed in enumerate(DEFAULT_REQUESTS):
+                requests = pods.requests[:, resource][rows]
+                used = pods.usage[:, resource][rows].sum(dtype=np.float64)
+                ratio = used / np.where(requests > 0, requests, assumed).sum()
+                self.use_of_requests[resource] = min(max(ratio, LEAST_USE_OF_REQUESTS), MOST_USE_OF_REQUESTS)
         yield
 
         measured = pods.sampled_at >= oldest
         rows = np.flatnonzero(measured)
-        explained = _sum_by(pods.node[rows], pods.usage[rows], len(nodes.used))
+        explained = _sum_by(pods.node[rows], pods.usage.take(rows, axis=0), len(nodes.used))
         nodes.stale[:] = nodes.sampled_at < oldest
         fresh = np.flatnonzero(~nodes.stale)
         if len(fresh):
@@ -234,16 +237,19 @@ class ClusterState:
         members = np.fromiter(chain.from_iterable(nodes.pods[node] for node in rows.tolist()), np.int64)
         owner = np.repeat(np.arange(len(rows)), nodes.pod_count[rows])
         counted = ~pods.in_remainder[members]
-        workloads, column = np.unique(pods.workload[members[counted]], return_inverse=True)
+        of_pod = pods.workload[members[counted]]
+        involved = np.bincount(of_pod) > 0
+        workloads, column = np.flatnonzero(involved), (np.cumsum(involved) - 1)[of_pod]
         replicas = np.bincount(owner[counted] * len(workloads) + column, minlength=len(rows) * len(workloads))
-        forecasts = self.workloads.forecast[workloads].reshape(len(workloads), len(RESOURCES) * TICKS)
+        forecasts = self.workloads.forecast.take(workloads, axis=0).reshape(
+            len(workloads), len(RESOURCES) * TICKS
+        )
         amounts = replicas.reshape(len(rows), len(workloads)).astype(np.float32) @ forecasts
         amounts = amounts.reshape(len(rows), len(RESOURCES), TICKS)
 
         series = np.array([self.remainders.row_of.get(str(nodes.keys[node]), -1) for node in rows])
         known = series >= 0
-        nothing = np.zeros((known.sum(), len(RESOURCES)), np.float32)
-        amounts[known] += forecast(self.remainders, series[known], nothing, self.now)
+        amounts[known] += forecast(self.remainders, series[known], 0.0, self.now)
 
         shares = amounts * nodes.per_unit[rows][..., None]
         stale = nodes.stale[rows]
@@ -260,12 +266,14 @@ class ClusterState:
 
 
 def _take_samples(table: Nodes | Pods, rows: Ints, usage: Floats | Doubles, at: Doubles | float) -> None:
-    times = np.broadcast_to(at, rows.shape)
-    sound = (usage >= 0) & (usage <= np.finfo(np.float32).max)
-    good = sound.all(axis=1) & np.isfinite(times) & (times > table.sampled_at[rows]) & table.used[rows]
+    # Column by column: numpy is many times slower along an axis of two.
+    good = np.isfinite(at) & (at > table.sampled_at[rows]) & table.used[rows]
+    for amounts in usage.T:
+        good &= (amounts >= 0) & (amounts <= LARGEST_AMOUNT)
     rows = rows[good]
-    table.usage[rows] = usage[good]
-    table.sampled_at[rows] = times[good]
+    for resource, amounts in enumerate(usage.T):
+        table.usage[:, resource][rows] = amounts[good]
+    table.sampled_at[rows] = at[good] if isinstance(at, np.ndarray) else at
     table.unrecorded[rows] = True
 
 

@@ -10,35 +10,52 @@ __all__ = ["forecast"]
 # How far an hour's value lies from its mean toward its highest sample.
 PEAK_SHARE = 0.5
 # How much of the gap between the present level and the week's mean is taken to last.
-LEVEL_SHIFT = 0.25
+LEVEL_SHIFT = 0.45
 # A sample older than this no longer says what the present level is.
 PRESENT_SECONDS = HOUR_SECONDS
 
 
-def forecast(history: History, rows: Ints, fallback: Floats, now: float) -> Floats:
+def forecast(history: History, rows: Ints, fallback: Floats | float, now: float) -> Floats:
     """`[rows, resources, TICKS]`: each past week replayed as the coming one, shifted toward the present.
 
     Tick 0 is the latest sample. An hour without samples takes the mean of that hour on the other days,
-    else the mean of the week, else the series' `fallback` (`[rows, resources]`).
+    else the mean of the week, else the present hour, else the series' `fallback` (`[rows, resources]`).
     """
-    mean, peak = history.week(rows)
-    week = mean + PEAK_SHARE * (peak - mean)
-    days = week.reshape(*week.shape[:2], TICKS // 24, 24)
-    known = np.isfinite(days)
-    counts = known.sum(axis=2, dtype=np.float32)
-    totals = np.where(known, days, 0).sum(axis=2)
-    typical = _ratio(totals.sum(axis=-1), counts.sum(axis=-1), fallback)
-    by_hour = _ratio(totals, counts, typical[..., None])
-    week = np.where(known, days, by_hour[:, :, None]).reshape(week.shape)
+    outdated = rows[history.rhythm_hour[rows] != history.hour]
+    if len(outdated):
+        _find_rhythm(history, outdated)
+    typical = history.typical.take(rows, axis=0)
+    young = np.isnan(typical)
+    if young.any():
+        slot = (history.hour or 0) % TICKS
+        this_hour = _hourly_value(history.mean[rows, :, slot], history.peak[rows, :, slot])
+        typical = np.where(young, np.where(np.isnan(this_hour), fallback, this_hour), typical)
 
-    recent = (now - history.latest_at[rows] <= PRESENT_SECONDS)[:, None]
-    level = np.where(recent, history.latest[rows], typical)
-    present = np.where(recent, level, week[..., 0])
-    week += LEVEL_SHIFT * (level - typical)[..., None]
-    week[..., 0] = present
+    recent = (history.latest_at[rows] >= now - PRESENT_SECONDS)[:, None]
+    level = np.where(recent, history.latest.take(rows, axis=0), typical)
+    week = history.rhythm.take(rows, axis=0)
+    week += (typical + LEVEL_SHIFT * (level - typical))[..., None]
+    np.copyto(week[..., 0], level, where=recent)
     result: Floats = np.maximum(week, 0, out=week)
     return result
 
 
-def _ratio(total: Floats, count: Floats, otherwise: Floats) -> Floats:
-    return np.where(count > 0, total / np.maximum(count, 1), otherwise).astype(np.float32, copy=False)
+def _hourly_value(mean: Floats, peak: Floats) -> Floats:
+    return mean + np.float32(PEAK_SHARE) * (peak - mean)
+
+
+def _find_rhythm(history: History, rows: Ints) -> None:
+    """The part that changes only on the hour: the mean of the finished hours, and each one's lead over it."""
+    week = _hourly_value(*history.week(rows))
+    week[..., 0] = np.nan
+    days = week.reshape(*week.shape[:2], TICKS // 24, 24)
+    known = np.isfinite(days)
+    counts = known.sum(axis=2, dtype=np.float32)
+    totals = np.where(known, days, 0).sum(axis=2)
+    with np.errstate(invalid="ignore"):
+        typical = totals.sum(axis=-1) / counts.sum(axis=-1)
+        by_hour = totals / counts
+    rhythm = np.where(known, days, by_hour[:, :, None]).reshape(week.shape) - typical[..., None]
+    history.rhythm[rows] = np.where(np.isnan(rhythm), 0, rhythm)
+    history.typical[rows] = typical
+    history.rhythm_hour[rows] = history.hour or 0

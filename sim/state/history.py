@@ -30,6 +30,10 @@ class History(Table):
         """How many samples the present hour's mean holds."""
         self.latest: Floats = self._column("latest", np.nan, np.float32, resources)
         self.latest_at: Doubles = self._column("latest_at", -np.inf, np.float64)
+        # Derived by `forecast` once an hour, and never stored.
+        self.typical: Floats = self._column("typical", np.nan, np.float32, resources)
+        self.rhythm: Floats = self._column("rhythm", 0, np.float32, resources, TICKS)
+        self.rhythm_hour: Ints = self._column("rhythm_hour", np.iinfo(np.int64).min, np.int64)
 
     def advance(self, now: float) -> int:
         """Move on to the hour of `now`, forgetting what is then a week old. Time never moves back."""
@@ -47,12 +51,13 @@ class History(Table):
     def record(self, rows: Ints, usage: Floats | Doubles, now: float) -> None:
         """Add one finite sample, `[rows, resources]`, to the present hour of each of the distinct rows."""
         slot = self.advance(now) % TICKS
-        before = self.samples[rows][:, None]
-        mean = np.where(before > 0, self.mean[rows, :, slot], 0)
-        self.mean[rows, :, slot] = mean + (usage - mean) / (before + 1)
-        self.peak[rows, :, slot] = np.fmax(self.peak[rows, :, slot], usage)
-        self.samples[rows] += 1
-        self.latest[rows] = usage
+        self.samples[rows] = count = self.samples[rows] + 1
+        for resource, amounts in enumerate(usage.T):
+            means, peaks = self.mean[:, resource, slot], self.peak[:, resource, slot]
+            before = np.where(count > 1, means[rows], 0)
+            means[rows] = before + (amounts - before) / count
+            peaks[rows] = np.fmax(peaks[rows], amounts)
+            self.latest[:, resource][rows] = amounts
         self.latest_at[rows] = now
 
     def backfill(self, rows: Ints, first_hour: int, mean: Floats, peak: Floats) -> None:
@@ -68,6 +73,7 @@ class History(Table):
         gaps = np.isnan(self.mean[place]) & np.isfinite(mean[..., inside])
         self.mean[place] = np.where(gaps, mean[..., inside], self.mean[place])
         self.peak[place] = np.where(gaps, np.fmax(peak, mean)[..., inside], self.peak[place])
+        self.rhythm_hour[rows] = self._blanks["rhythm_hour"]
         present = np.isfinite(self.mean[rows, :, self.hour % TICKS]).all(axis=1)
         self.samples[rows] = np.maximum(self.samples[rows], present)
 
