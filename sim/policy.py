@@ -10,7 +10,7 @@ from sim.layout import Bools, Doubles, Ints
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
 
-__all__ = ["MAX_POINTS", "Advice", "Policy", "SchedulerProfile"]
+__all__ = ["MAX_POINTS", "Advice", "Policy", "SchedulerProfile", "Switch"]
 
 MAX_POINTS = 10
 
@@ -28,6 +28,24 @@ class SchedulerProfile:
 
 
 @dataclass(frozen=True, slots=True)
+class Switch:
+    """The choice of a policy for a window of the pending queue."""
+
+    at_seconds: float
+    previous: str | None
+    policy: str
+    window: int
+    """How many pods it held."""
+    ratio: float | None
+    """Low-power pods over high-power ones; None if all were of one class."""
+
+    def __str__(self) -> str:
+        change = "kept" if self.previous == self.policy else f"switched from {self.previous or 'none'} to"
+        mix = "all of one class" if self.ratio is None else f"low to high power {self.ratio:.3g}"
+        return f"{change} {self.policy} for a window of {self.window}, {mix}"
+
+
+@dataclass(frozen=True, slots=True)
 class Advice:
     """A policy's answer for one pod."""
 
@@ -37,6 +55,8 @@ class Advice:
     """The zoom path, from policies that zoom."""
     note: str = ""
     """Anything else that `dovetail explain` should say."""
+    switch: Switch | None = None
+    """Set on the one answer with which `switching` changed policy."""
 
     @classmethod
     def abstain(cls, candidates: Ints, note: str = "") -> "Advice":

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from sim.layout import CPU, RESOURCES, Floats, Ints
-from sim.policy import Policy
+from sim.policy import Policy, Switch
 from sim.power import PowerModel
 from sim.replay.autoscaler import Autoscaler
 from sim.replay.episode import Episode
@@ -51,6 +51,7 @@ class Replay:
         self._refused: set[int] = set()
         self._arrived = 0
         self._evictions = 0
+        self._switches: list[Switch] = []
         self._meter = Meter(episode, power or PowerModel())
         self._autoscaler = Autoscaler(self.scheduler) if episode.autoscale else None
         self._node_changes: defaultdict[int, list[int]] = defaultdict(list)
@@ -73,8 +74,8 @@ class Replay:
         """Place this step's pods, play its usage, and end the pods whose time is up."""
         self._resize()
         self._queue_arrivals()
-        for uid in list(self.state.pending):
-            self._schedule(int(uid))
+        for pod in self._worth_trying().tolist():
+            self._schedule(pod)
         running = np.flatnonzero(self.node_of >= 0)
         waiting = np.fromiter([*self._refused, *map(int, self.state.pending)], np.int64)
         demand = self._meter.play(self.step, running, self.node_of[running], waiting, self.scheduler.present)
@@ -86,7 +87,7 @@ class Replay:
             self._unbind(pod)
 
     def outcome(self) -> Outcome:
-        return self._meter.outcome(self._first_node, self._placed_step, self._evictions)
+        return self._meter.outcome(self._first_node, self._placed_step, self._evictions, self._switches)
 
     def _queue_arrivals(self) -> None:
         due = int(np.searchsorted(self.episode.pods.arrival_step, self.step, side="right"))
@@ -96,6 +97,17 @@ class Replay:
             if not self.episode.batch:
                 self._ending[int(self._end_step[pod])].append(pod)
         self._arrived = due
+
+    def _worth_trying(self) -> Ints:
+        """The queue, less the pods that would only go on waiting because no node has that much free."""
+        queue = np.fromiter(map(int, self.state.pending), np.int64)
+        pinned = self.episode.pods.pinned
+        if pinned is not None:  # they take their room before the others can
+            return queue[np.argsort(pinned[queue] < 0, kind="stable")]
+        if not self.episode.retry or self._autoscaler:
+            return queue
+        hopeful: Ints = queue[(self.scheduler.requests[queue] <= self.scheduler.free.max(axis=1)).all(axis=1)]
+        return hopeful
 
     def _schedule(self, pod: int) -> None:
         pinned = self.episode.pods.pinned
@@ -121,9 +133,10 @@ class Replay:
         nodes = self.scheduler.sample(nodes)
         if len(nodes) <= 1:  # kube-scheduler scores nothing when there is no choice
             return int(nodes[0]) if len(nodes) else None
-        return self.scheduler.choose(
-            pod, nodes, self.policy.advise(self.state, spec, self.node_rows[nodes]).points
-        )
+        advice = self.policy.advise(self.state, spec, self.node_rows[nodes])
+        if advice.switch:
+            self._switches.append(advice.switch)
+        return self.scheduler.choose(pod, nodes, advice.points)
 
     def _bind(self, pod: int, node: int) -> None:
         spec = self.state.pending.pop(str(pod))

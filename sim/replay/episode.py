@@ -43,6 +43,10 @@ class EpisodePods:
     def end_step(self) -> Ints:
         return self.arrival_step + self.life_steps
 
+    def select(self, pods: Ints, pinned: Ints | None = None) -> "EpisodePods":
+        steps = self.arrival_step[pods], self.life_steps[pods]
+        return EpisodePods(self.workload[pods], *steps, self.requests[pods], pinned)
+
 
 @dataclass(frozen=True)
 class Episode:
@@ -92,4 +96,5 @@ class Episode:
 def whole_requests(requests: Doubles) -> Doubles:
     """Round `[..., resources]` up to millicores and bytes, as Kubernetes does."""
     units = np.array([1000.0, 1.0])
-    return np.ceil(np.round(requests * units, 6)) / units
+    whole: Doubles = np.ceil(np.round(requests * units, 6)) / units
+    return whole

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sim.layout import CPU, RESOURCES, Bools, Floats, Ints
+from sim.policy import Switch
 from sim.power import PowerModel
 from sim.replay.episode import Episode
 from sim.replay.outcome import Outcome
@@ -34,15 +35,13 @@ class Meter:
         for resource in range(len(RESOURCES)):
             demand[:, resource] += np.bincount(nodes, usage[:, resource], count)
 
-        # Declared watts stand in for the CPU of the pods that declare them. No node draws above its peak.
+        # Declared watts stand in for the CPU of the pods that declare them.
         cores, declared = demand[:, CPU], np.zeros(count)
         if episode.watts is not None:
             watts = episode.watts[workloads]
             declared += np.bincount(nodes, np.nan_to_num(watts), count)
             cores = cores - np.bincount(nodes, usage[:, CPU] * np.isfinite(watts), count)
-        dynamic = np.minimum(
-            declared + self._dynamic_watts * cores / self.capacity[:, CPU], self._dynamic_watts
-        )
+        dynamic = declared + self._dynamic_watts * np.minimum(cores / self.capacity[:, CPU], 1)
 
         self._demand.append(demand)
         self._present.append(present.copy())
@@ -50,6 +49,6 @@ class Meter:
         self._watts.append(float((self._idle_watts + dynamic)[present].sum()))
         return demand
 
-    def outcome(self, node: Ints, placed_step: Ints, evictions: int) -> Outcome:
+    def outcome(self, node: Ints, placed_step: Ints, evictions: int, switches: list[Switch]) -> Outcome:
         by_step = np.array(self._demand), np.array(self._present), np.array(self._pending_cores)
-        return Outcome(*by_step, np.array(self._watts), node, placed_step, evictions)
+        return Outcome(*by_step, np.array(self._watts), node, placed_step, evictions, tuple(switches))

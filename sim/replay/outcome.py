@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim.layout import CPU, HOUR_SECONDS, MEMORY, Bools, Doubles, Floats, Ints
+from sim.policy import Switch
 from sim.replay.episode import Episode
 
 __all__ = ["HOT_SHARE", "Outcome", "overload"]
@@ -29,6 +30,7 @@ class Outcome:
     placed_step: Ints
     """By pod: when, or -1."""
     evictions: int
+    switches: tuple[Switch, ...]
 
     def measures(self, episode: Episode) -> dict[str, float]:
         """The figures of the measured steps; docs/comparing.md defines each."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sim.layout import HOUR_SECONDS, Bools, Floats
+from sim.layout import CPU, HOUR_SECONDS, Bools, Floats
 from sim.replay.episode import Episode
 from sim.state.cluster_state import ClusterState
 from sim.state.history import History, hour_of
@@ -23,7 +23,7 @@ def load_past(state: ClusterState, episode: Episode) -> None:
     if episode.background is not None:
         names = tuple(node.name for node in episode.nodes)
         past = episode.background[first - steps : first]
-        _fill(state.remainders, names, past, past.any(axis=-1), episode)
+        _fill(state.remainders, names, past, past[..., CPU] > 0, episode)
 
 
 def _fill(history: History, keys: tuple[str, ...], usage: Floats, seen: Bools, episode: Episode) -> None:
