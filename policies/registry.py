@@ -1,27 +1,74 @@
 """Policies by name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from difflib import get_close_matches
+from pathlib import Path
 
+from policies.baselines import tuned
+from policies.baselines.crane import Crane
+from policies.baselines.koordinator import Koordinator
+from policies.baselines.requests_only import BuiltInScorers, RandomPoints
+from policies.baselines.trimaran import LoadVariationRiskBalancing, TargetLoadPacking
 from policies.dilation.greedy import greedy_cost
-from policies.dilation.zooming import BEAM, ZoomingPolicy
-from sim.errors import UserError
-from sim.policy import Policy
+from policies.dilation.weights import Weights, load_weights
+from policies.dilation.zooming import PackingPolicy, ZoomingPolicy
+from policies.options import PolicyOptions
+from policies.planning.orders import ORDERS
+from policies.planning.planner import Planner
+from policies.planning.switching import Switching
+from policies.planning.task_dists import read_task_dists
+from policies.planning.window import Window
+from sim.errors import UserError, did_you_mean
+from sim.policy import Policy, SchedulerProfile
 
-__all__ = ["POLICY_NAMES", "PolicyOptions", "load_policy"]
+__all__ = ["POLICY_NAMES", "PolicyOptions", "dilation_policy", "load_policy"]
 
 
-@dataclass(frozen=True, slots=True)
-class PolicyOptions:
-    """Settings that a policy takes if they apply to it."""
+def dilation_policy(weights: Weights, options: PolicyOptions | None = None) -> Policy:
+    """`dilation` with these weights."""
+    options, network = options or PolicyOptions(), weights.network
+    if options.objective == "pack":
+        return PackingPolicy("dilation", network.overload_cost, weights.kernel, options.beam)
+    return ZoomingPolicy("dilation", network, weights.kernel, options.beam)
 
-    seed: int = 0
-    beam: int = BEAM
+
+def _greedy(options: PolicyOptions) -> Policy:
+    kind = PackingPolicy if options.objective == "pack" else ZoomingPolicy
+    return kind("greedy", greedy_cost, beam=options.beam)
+
+
+def _planner(name: str) -> Callable[[PolicyOptions], Policy]:
+    return lambda options: Planner(name, Window(options.window), options.power)
+
+
+def _switching(options: PolicyOptions) -> Policy:
+    task_dists = read_task_dists(options.switching, [name for name in POLICY_NAMES if name != "switching"])
+    first = options.selector.first
+    if first is not None and first not in task_dists:
+        raise UserError(f"the first policy, {first}, is not among those listed: {', '.join(task_dists)}")
+    window = Window(options.window)
+    members = {
+        name: Planner(name, window, options.power) if name in ORDERS else load_policy(name, options)
+        for name in task_dists
+    }
+    return Switching(members, task_dists, window, options)
 
 
 _FACTORIES: dict[str, Callable[[PolicyOptions], Policy]] = {
-    "greedy": lambda options: ZoomingPolicy("greedy", greedy_cost, beam=options.beam),
+    "dilation": lambda options: dilation_policy(load_weights(), options),
+    "greedy": _greedy,
+    "kube-default": lambda _: BuiltInScorers("kube-default", SchedulerProfile()),
+    "kube-most-allocated": lambda _: BuiltInScorers("kube-most-allocated", SchedulerProfile(fit="most")),
+    "random": lambda options: RandomPoints(options.seed),
+    "koordinator": lambda _: Koordinator(),
+    "koordinator-tuned": lambda _: Koordinator("koordinator-tuned", tuned.KOORDINATOR),
+    "crane": lambda _: Crane(),
+    "crane-tuned": lambda _: Crane("crane-tuned", tuned.CRANE),
+    "trimaran-tlp": lambda _: TargetLoadPacking(),
+    "trimaran-tlp-tuned": lambda _: TargetLoadPacking("trimaran-tlp-tuned", tuned.TARGET_LOAD),
+    "trimaran-lvrb": lambda _: LoadVariationRiskBalancing(),
+    "trimaran-lvrb-tuned": lambda _: LoadVariationRiskBalancing("trimaran-lvrb-tuned", tuned.VARIATION_RISK),
+    **{name: _planner(name) for name in ORDERS},
+    "switching": _switching,
 }
 POLICY_NAMES = tuple(_FACTORIES)
 
@@ -30,7 +77,11 @@ def load_policy(name_or_file: str, options: PolicyOptions | None = None) -> Poli
     """A new instance of a named policy, or `dilation` with the weights in a file. Raises `UserError`."""
     if name_or_file in _FACTORIES:
         return _FACTORIES[name_or_file](options or PolicyOptions())
-    hint = "".join(f" Did you mean {name}?" for name in get_close_matches(name_or_file, POLICY_NAMES, 1))
-    raise UserError(
-        f"{name_or_file} is neither a policy nor a file.{hint} Policies: {', '.join(POLICY_NAMES)}"
-    )
+    if name_or_file == "oracle":
+        raise UserError("oracle sees the future, so it runs in `dovetail compare` only")
+    if not Path(name_or_file).is_file():
+        hint = did_you_mean(name_or_file, POLICY_NAMES)
+        raise UserError(
+            f"{name_or_file} is neither a policy nor a file.{hint} Policies: {', '.join(POLICY_NAMES)}"
+        )
+    return dilation_policy(load_weights(name_or_file), options)

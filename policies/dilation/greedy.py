@@ -2,16 +2,21 @@
 
 import numpy as np
 
-from sim.layout import Floats
+from policies.dilation.points import job_size
+from sim.dilation.descent import Cells
+from sim.layout import TICKS, Floats
 
-# The penalty starts well below a full node, because the forecast is not the future.
-KNEE = 0.4
+__all__ = ["greedy_cost"]
+
+# The penalty starts below a full node, because the forecast is not the future.
+KNEE = 0.6
 
 
-def greedy_cost(cells: Floats, job: Floats) -> Floats:
-    """The rise of sum(max(0, share - KNEE) ** 3) over resources and ticks, per share that the job takes."""
-    before = np.maximum(cells - KNEE, 0)
-    after = np.maximum(cells + job - KNEE, 0)
-    rise = (after * after * after - before * before * before).sum(axis=(1, 2))
-    cost: Floats = rise / np.maximum(job.sum(axis=(1, 2)), 1e-9)
+def greedy_cost(cells: Cells, job: Cells) -> Floats:
+    """The rise in the mean over ticks of max(0, share - KNEE) ** 3, summed over resources, per job size."""
+    over = cells.usage - np.float32(KNEE)
+    after = np.maximum(over + job.usage, 0)
+    before = np.maximum(over, 0, out=over)
+    rise = (after * after * after - before * before * before).reshape(len(over), -1).sum(axis=1)
+    cost: Floats = rise / (TICKS * job_size(job))
     return cost

@@ -2,25 +2,38 @@
 
 import numpy as np
 
+from sim.dilation.descent import Cells
 from sim.layout import Bools, Doubles, Floats
 from sim.policy import MAX_POINTS
 
-# Risks are costs per share of a node that the pod takes. Below this one, nodes count as equally safe.
-CALM_RISK = 0.01
-POINTS_PER_E_FOLD = 5.0
+# Requests take room from later pods even where they go unused, so they count for a little of a job's size.
+REQUEST_SIZE = 0.1
+# Differences in risk count linearly up to about this much, and by their ratio beyond it.
+RISK_UNIT = 0.05
+POINTS_PER_UNIT = 10.0
+
+
+def job_size(job: Cells) -> Floats:
+    """The share of each cell that the job takes, summed over resources.
+
+    A *risk* is a cost per size, so that a small pod keeps off a hot node as firmly as a large one does.
+    """
+    size: Floats = (job.usage.mean(axis=-1) + REQUEST_SIZE * job.requested).sum(axis=-1) + np.float32(1e-5)
+    return size
 
 
 def points_for(risks: Floats, stale: Bools) -> Doubles:
-    """Whole points that grow with how many times safer a node is than the riskiest; 0 for all when calm.
+    """Whole points for how much safer a node is than the riskiest; 0 for all where they differ little.
 
     The safest node gets at most 10, so a node far riskier than it gets none. A node without recent
     samples gets no more than half of the best measured node's points.
     """
-    if stale.all():
+    any_stale = stale.any()
+    if any_stale and stale.all():
         return np.zeros(len(risks))
-    danger = POINTS_PER_E_FOLD * np.log(np.maximum(risks, CALM_RISK), dtype=np.float64)
-    zero = min(danger.max(), danger[~stale].min() + MAX_POINTS)
+    danger = POINTS_PER_UNIT * np.arcsinh(risks / RISK_UNIT, dtype=np.float64)
+    zero = min(danger.max(), (danger[~stale] if any_stale else danger).min() + MAX_POINTS)
     points: Doubles = np.rint(np.maximum(zero - danger, 0))
-    if stale.any():
+    if any_stale:
         points[stale] = np.minimum(points[stale], points[~stale].max() // 2)
     return points

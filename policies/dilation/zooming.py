@@ -1,26 +1,32 @@
-"""A policy that zooms through the pyramid under some cost."""
+"""Policies that zoom through the pyramid under some cost."""
 
 import numpy as np
 
 from policies.dilation.points import points_for
-from sim.dilation.array_operation import Kernel
+from sim.dilation.array_operation import Kernel, window_size
 from sim.dilation.descent import CellCost, descend
 from sim.layout import Ints
-from sim.policy import Advice, Policy
+from sim.policy import Advice, Policy, SchedulerProfile
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
 
-__all__ = ["ZoomingPolicy"]
+__all__ = ["PackingPolicy", "ZoomingPolicy"]
 
 KERNEL = (4, 4)
 BEAM = 4
+# While no candidate could pass this share with the pod on it, none is at risk, and the policy stays out.
+CALM_SHARE = 0.6
+# When packing, a node whose risk of overload is below this counts as safe.
+PACK_TOLERANCE = 0.02
 
 
 class ZoomingPolicy(Policy):
-    """Descends with a beam, and gives points to the safest nodes that it reaches.
+    """The `balance` objective: descends with a beam, and gives points to the safest nodes that it reaches.
 
     A beam of at least the number of candidates scores every node.
     """
+
+    tolerance = 0.0
 
     def __init__(self, name: str, cost: CellCost, kernel: Kernel = KERNEL, beam: int = BEAM) -> None:
         self.name = name
@@ -29,7 +35,30 @@ class ZoomingPolicy(Policy):
         self.beam = beam
 
     def advise(self, state: ClusterState, pod: Pod, candidates: Ints) -> Advice:
-        descent = descend(state.nodes, candidates, state.profile(pod), self.cost, self.kernel, self.beam)
+        nodes, profile = state.nodes, state.profile(pod)
+        peaks = nodes.peak[candidates]
+        if peaks.max() <= CALM_SHARE:
+            job_peaks = (nodes.per_unit[candidates] * profile.max(axis=1)).max(axis=1)
+            if (peaks + job_peaks).max() <= CALM_SHARE:
+                return Advice.abstain(candidates, f"no candidate is forecast above {CALM_SHARE:.0%} with it")
+        also = self._also_costed(state, candidates)
+        descent = descend(nodes, candidates, profile, pod.requests, self.cost, self.kernel, self.beam, also)
+        risks = np.maximum(descent.costs - self.tolerance, 0)
         points = np.zeros(len(candidates))
-        points[descent.reached] = points_for(descent.costs, state.nodes.stale[candidates[descent.reached]])
+        points[descent.reached] = points_for(risks, nodes.stale[candidates[descent.reached]])
         return Advice(points, descent)
+
+    def _also_costed(self, state: ClusterState, candidates: Ints) -> Ints | None:
+        return None
+
+
+class PackingPolicy(ZoomingPolicy):
+    """The `pack` objective: equal points for all safe nodes, among which MostAllocated takes the fullest."""
+
+    profile = SchedulerProfile(fit="most")
+    tolerance = PACK_TOLERANCE
+
+    def _also_costed(self, state: ClusterState, candidates: Ints) -> Ints:
+        """The beam finds the emptiest nodes; packing wants the fullest of those that are safe."""
+        shares = (state.nodes.requested[candidates] * state.nodes.per_unit[candidates]).sum(axis=1)
+        return np.argsort(-shares, kind="stable")[: self.beam * window_size(self.kernel)]

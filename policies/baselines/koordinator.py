@@ -1,0 +1,83 @@
+"""Koordinator's LoadAwareScheduling, re-implemented from its formulas."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from policies.baselines.recent import RecentUsage, per_node
+from policies.baselines.young import placed_since_sample, total_by_node
+from sim.layout import MIB, RESOURCES, Bools, Doubles, Floats, Ints
+from sim.policy import Advice, Policy, SchedulerProfile
+from sim.state.cluster_state import ClusterState
+from sim.state.pods import Pod
+
+__all__ = ["Koordinator", "KoordinatorSettings"]
+
+ESTIMATE_WITHOUT_REQUESTS = (0.25, 200.0 * MIB)
+REPORT_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class KoordinatorSettings:
+    """The defaults are the project's. Pairs are (CPU, memory)."""
+
+    thresholds: tuple[float, float] = (65, 95)
+    weights: tuple[int, int] = (1, 1)
+    factors: tuple[float, float] = (0.85, 0.70)
+    percentile: float | None = None
+    """If given, this percentile of a node's usage over `aggregate_seconds` replaces its latest sample."""
+    aggregate_seconds: float = 300
+    profile: SchedulerProfile = SchedulerProfile()
+
+
+class Koordinator(Policy):
+    """E = node usage + the pod's estimate + what just-placed pods have yet to show of theirs.
+
+    A node is rejected if E exceeds a threshold, and scores the weighted mean of 100 x (1 - E / allocatable).
+    """
+
+    reads_forecast = False
+
+    def __init__(self, name: str = "koordinator", settings: KoordinatorSettings | None = None) -> None:
+        self.name = name
+        self.settings = settings or KoordinatorSettings()
+        self.profile = self.settings.profile
+        self._recent = RecentUsage(self.settings.aggregate_seconds)
+        self._aggregate: Floats = np.empty((0, len(RESOURCES)), np.float32)
+
+    def observe(self, state: ClusterState) -> None:
+        if self.settings.percentile is not None:
+            self._recent.observe(state)
+            window = np.sort(self._recent.window(state), axis=0)
+            self._aggregate = window[max(int(len(window) * self.settings.percentile / 100) - 1, 0)]
+
+    def admits(self, state: ClusterState, pod: Pod, candidates: Ints) -> Bools:
+        percent = np.floor(100 * self._expected(state, pod, candidates) + 0.5)
+        never_reported = np.isinf(state.nodes.sampled_at[candidates])
+        within = (percent <= self.settings.thresholds).all(axis=1) & ~state.nodes.stale[candidates]
+        admitted: Bools = within | never_reported
+        return admitted
+
+    def advise(self, state: ClusterState, pod: Pod, candidates: Ints) -> Advice:
+        free = np.floor(100 * np.fmax(1 - self._expected(state, pod, candidates), 0) + 1e-6)
+        scores = free @ self.settings.weights // sum(self.settings.weights)
+        return Advice(np.where(state.nodes.stale[candidates], 0, scores) / 10)
+
+    def _expected(self, state: ClusterState, pod: Pod, candidates: Ints) -> Doubles:
+        """E / allocatable."""
+        pods = state.pods
+        young = placed_since_sample(state, REPORT_SECONDS)
+        estimates = self._estimate(pods.requests[young], pods.limits[young])
+        unseen = total_by_node(
+            state, young, np.maximum(estimates - np.fmax(pods.usage[young], 0), 0), candidates
+        )
+        usage = state.nodes.usage if self.settings.percentile is None else per_node(self._aggregate, state)
+        incoming = self._estimate(np.array(pod.requests), np.array(pod.limits))
+        shares: Doubles = (usage[candidates] + unseen + incoming) / state.nodes.allocatable[candidates]
+        return shares
+
+    def _estimate(self, requests: Doubles, limits: Doubles) -> Doubles:
+        """factor x max(request, limit), capped at the limit."""
+        largest = np.maximum(requests, limits)
+        scaled = np.minimum(largest * self.settings.factors, np.where(limits > 0, limits, np.inf))
+        return np.where(largest > 0, scaled, ESTIMATE_WITHOUT_REQUESTS)

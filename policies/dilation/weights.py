@@ -1,0 +1,94 @@
+"""The weights file: safetensors, with a versioned header that says what they are for and how they were made."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save
+
+from policies.dilation.network import GATES, Network
+from policies.dilation.zooming import KERNEL
+from sim.dilation.array_operation import Kernel, window_size
+from sim.errors import UserError
+from sim.files import write_atomically
+from sim.layout import RESOURCES, TICKS
+from sim.tensor_file import read_tensor_file
+
+__all__ = ["LAYOUT", "SHIPPED", "Weights", "load_weights", "save_weights"]
+
+FORMAT = "dovetail-weights"
+VERSION = 1
+LAYOUT = f"{','.join(RESOURCES)}/{TICKS}x1h"
+SHIPPED = Path(__file__).with_name("shipped.safetensors")
+# Far above anything that training gives, and low enough that no sum overflows float32.
+MAX_WEIGHT = 1e6
+
+
+@dataclass(frozen=True)
+class Weights:
+    network: Network
+    kernel: Kernel = KERNEL
+    provenance: dict[str, str] = field(default_factory=dict)
+    """`training_data`, `seed`, `command`, and whatever else the trainer adds."""
+
+
+def save_weights(weights: Weights, path: Path | str) -> None:
+    """Equal weights give equal bytes."""
+    tensors = {key: np.ascontiguousarray(value, np.float32) for key, value in asdict(weights.network).items()}
+    kernel = "x".join(map(str, weights.kernel))
+    header = {
+        **weights.provenance,
+        "format": FORMAT,
+        "version": str(VERSION),
+        "layout": LAYOUT,
+        "kernel": kernel,
+    }
+    write_atomically(Path(path), _with_sorted_header(save(tensors, header)))
+
+
+def load_weights(path: Path | str = SHIPPED) -> Weights:
+    """Raises `UserError` for a file that is damaged, of another layout, or of a later version."""
+    header, tensors = read_tensor_file(Path(path), FORMAT, VERSION)
+    if header.get("layout") != LAYOUT:
+        raise UserError(f"{path}: these weights are for the layout {header.get('layout')}, not for {LAYOUT}")
+    try:
+        across, down = map(int, header["kernel"].split("x"))
+        window_size((across, down))
+        network = Network(**{part.name: tensors[part.name].astype(np.float32) for part in fields(Network)})
+        _check(network)
+    except (KeyError, ValueError, IndexError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise UserError(f"{path}: the weights are damaged: {cause}") from error
+    provenance = {
+        key: value for key, value in header.items() if key not in ("format", "version", "layout", "kernel")
+    }
+    return Weights(network, (across, down), provenance)
+
+
+def _check(network: Network) -> None:
+    knees, weightings, units = network.knees.size, network.tick_weights.shape[1], network.room_values.size
+    moments = len(RESOURCES) * knees * weightings
+    shapes = {
+        "knees": (knees,),
+        "tick_weights": (TICKS, weightings),
+        "overload": (moments,),
+        "gate_weights": (moments + len(RESOURCES), GATES * units),
+        "gate_bias": (GATES * units,),
+        "room_values": (units,),
+    }
+    for name, shape in shapes.items():
+        tensor = getattr(network, name)
+        if tensor.shape != shape or not tensor.size:
+            raise ValueError(f"{name} has the shape {tensor.shape}, not {shape}")
+        if not (np.abs(tensor) <= MAX_WEIGHT).all():
+            raise ValueError(f"{name} holds values that are not finite, or huge")
+    if (network.tick_weights < 0).any():
+        raise ValueError("tick_weights holds negative values")
+
+
+def _with_sorted_header(content: bytes) -> bytes:
+    """safetensors writes the header's keys in a random order."""
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = json.dumps(json.loads(content[8:end]), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return content[:8] + header.encode().ljust(end - 8) + content[end:]
