@@ -1,16 +1,40 @@
 """The `dovetail` command."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
+from dovetail.commands.compare import compare
+from dovetail.commands.episode import episode
+from dovetail.commands.explain import explain
+from dovetail.commands.ppo import ppo
+from dovetail.commands.serve import serve
+from dovetail.commands.train import train
 from sim.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (compare, serve, explain, episode):
+    app.command()(command)
+training = typer.Typer()
+training.callback(invoke_without_command=True)(train)
+training.command()(ppo)
+app.add_typer(training, name="train")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("kube-dovetail"))
+        raise typer.Exit
 
 
 @app.callback()
-def dovetail() -> None:
+def dovetail(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
     """Place Kubernetes pods where their peaks fall into a node's troughs."""
 
 

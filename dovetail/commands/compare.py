@@ -1,0 +1,218 @@
+"""`dovetail compare`."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dovetail.terminal import Jobs, Ray, check_writable, print_comparison, progress_bar, say
+from sim.errors import UserError
+
+if TYPE_CHECKING:
+    from policies.options import PolicyOptions
+    from sim.replay.source import Source
+
+DEFAULT_POLICIES = {
+    "standard": ["kube-default", "koordinator", "random", "greedy", "dilation"],
+    "autoscaled": ["kube-default", "kube-most-allocated", "trimaran-tlp", "dilation"],
+    "recorded": ["recorded", "kube-default", "koordinator", "greedy", "dilation"],
+    "batch": [
+        "kube-default",
+        "first-fit",
+        "bin-packing",
+        "max-min",
+        "max-greedymins",
+        "switching",
+        "dilation",
+    ],
+}
+DEFAULT_SEEDS = 10
+RECORDED_SEEDS = 3  # they differ only in how ties fall
+CLUSTER_KEYS = {"nodes", "node_cores", "node_memory_gib", "mixed_sizes"}
+BATCH_NODES = 8
+
+
+class RequestKind(StrEnum):
+    NOISY = "noisy"
+    P90 = "p90"
+    RECORDED = "recorded"
+
+
+class ObjectiveName(StrEnum):
+    BALANCE = "balance"
+    PACK = "pack"
+
+
+def _scenario(text: str, default: object = None, **more: Any) -> Any:
+    shown = False if default is None else str(default)
+    return typer.Option(help=text, show_default=shown, rich_help_panel="Scenario", **more)
+
+
+def compare(
+    trace: Annotated[
+        Path | None, typer.Option(help="A trace file or folder, or an export.", show_default="synthetic")
+    ] = None,
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME_OR_FILE", help="Repeat for each; the first is the baseline."),
+    ] = None,
+    seeds: Annotated[int | None, typer.Option(min=1, help="How many draws.", show_default="10")] = None,
+    first_seed: Annotated[int, typer.Option(min=0, help="The seed to count up from.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")] = False,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a page.")] = None,
+    nodes_needed: Annotated[
+        bool | None,
+        typer.Option(help="Search for the nodes that each policy needs.", show_default="with --report"),
+    ] = None,
+    objective: Annotated[
+        ObjectiveName | None, typer.Option(help="pack also turns the autoscaler on.", show_default="balance")
+    ] = None,
+    weight: Annotated[
+        int | None, typer.Option(min=1, help="The extender's weight in kube-scheduler.", show_default="1")
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="An extender configuration, for its policyOptions.")
+    ] = None,
+    switching: Annotated[
+        Path | None, typer.Option(metavar="FILE.json", help="The policies for `switching`.")
+    ] = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
+    nodes: Annotated[int | None, _scenario("How many nodes.", 32)] = None,
+    node_cores: Annotated[float | None, _scenario("Cores of a node.", 16)] = None,
+    node_memory: Annotated[float | None, _scenario("GiB of a node.", 64)] = None,
+    mixed_sizes: Annotated[
+        bool, typer.Option("--mixed-sizes", help="Nodes of three sizes.", rich_help_panel="Scenario")
+    ] = False,
+    load: Annotated[float | None, _scenario("Mean CPU demand, as a share of the cluster.", 0.35)] = None,
+    memory_load: Annotated[float | None, _scenario("Scale memory use to this share of the cluster.")] = None,
+    requests: Annotated[RequestKind | None, _scenario("How requests are drawn.", "noisy")] = None,
+    requested: Annotated[
+        float | None, _scenario("The share of the cluster that requests fill.", 0.75)
+    ] = None,
+    days: Annotated[float | None, _scenario("Days to replay.", 3)] = None,
+    history_days: Annotated[int | None, _scenario("Days of history at the start, 0 to 7.", 7)] = None,
+    autoscale: Annotated[bool | None, _scenario("Add and drain nodes by requests.")] = None,
+    growth: Annotated[
+        float,
+        typer.Option(
+            min=1,
+            max=100,
+            help="For an export: also replay at this times the usage.",
+            rich_help_panel="Scenario",
+        ),
+    ] = 1.5,
+    batch: Annotated[
+        bool, typer.Option("--batch", help="A generated queue of tasks.", rich_help_panel="Scenario")
+    ] = False,
+    tasks: Annotated[Path | None, _scenario("A queue of these tasks.", metavar="FILE.json")] = None,
+) -> None:
+    """Replay the same pods under several policies, and show what each leaves unserved."""
+    from policies.comparison.compare import compare as run
+    from policies.comparison.runs import Entrant
+    from sim.files import write_atomically
+
+    if report:
+        check_writable(report)
+    options = _policy_options(config, objective, switching)
+    given = {
+        "nodes": nodes,
+        "node_cores": node_cores,
+        "node_memory_gib": node_memory,
+        "mixed_sizes": mixed_sizes or None,
+        "load": load,
+        "memory_load": memory_load,
+        "requests": requests and requests.value,
+        "requested": requested,
+        "days": days,
+        "history_days": history_days,
+        "autoscale": autoscale,
+    }
+    settings = {key: value for key, value in given.items() if value is not None}
+    named = [Entrant.named(name, options, weight) for name in dict.fromkeys(policy or ())]
+    source = (
+        _batch_source(tasks, trace, settings) if batch or tasks else _usage_source(trace, settings, options)
+    )
+    facts = source.describe()
+    kind = "autoscaled" if facts.get("autoscale") else facts["kind"]
+    if nodes_needed and kind in ("autoscaled", "batch"):
+        raise UserError("--nodes-needed does not apply to an autoscaled cluster or a batch queue")
+    count = seeds or (RECORDED_SEEDS if kind == "recorded" else DEFAULT_SEEDS)
+
+    with progress_bar() as bar:
+        task = bar.add_task("replaying", total=None)
+        comparison = run(
+            source,
+            named or [Entrant.named(name, options, weight) for name in DEFAULT_POLICIES[kind]],
+            range(first_seed, first_seed + count),
+            power=options.power,
+            sizing=bool(report) and kind in ("standard", "recorded")
+            if nodes_needed is None
+            else nodes_needed,
+            growth=growth,
+            jobs=jobs,
+            ray_address=ray,
+            progress=lambda done, planned: bar.update(task, completed=done, total=planned),
+        )
+    comparison.scenario["objective"] = options.objective
+    if as_json:
+        print(json.dumps(comparison.to_json(), indent=2, allow_nan=False))
+    else:
+        print_comparison(comparison)
+    if report:
+        from policies.comparison.report import render_report
+
+        write_atomically(report, render_report(comparison).encode())
+        say(f"Wrote {report}")
+
+
+def _policy_options(
+    config: Path | None, objective: ObjectiveName | None, switching: Path | None
+) -> "PolicyOptions":
+    from msgspec.structs import replace
+
+    from policies.options import PolicyOptions
+
+    options = PolicyOptions()
+    if config:
+        from extender.config.reading import parse_config
+        from sim.text import read_text
+
+        options = parse_config(read_text(config).encode(), str(config)).policy_options
+        if isinstance(options.switching, str):
+            options = replace(options, switching=str(config.parent / options.switching))
+    if objective:
+        options = replace(options, objective=objective.value)
+    return replace(options, switching=str(switching)) if switching else options
+
+
+def _batch_source(tasks: Path | None, trace: Path | None, settings: dict[str, Any]) -> "Source":
+    from sim.replay.batch import BatchSource
+    from sim.replay.scenario import Scenario
+    from sim.traces.tasks import read_tasks
+
+    if unused := [*(["trace"] if trace else []), *sorted(settings.keys() - CLUSTER_KEYS)]:
+        raise UserError(f"--{unused[0].replace('_', '-')} does not apply to a batch queue")
+    cluster = Scenario(**{"nodes": BATCH_NODES, **settings})
+    return BatchSource(cluster, read_tasks(tasks), tasks.name) if tasks else BatchSource(cluster)
+
+
+def _usage_source(trace: Path | None, settings: dict[str, Any], options: "PolicyOptions") -> "Source":
+    """An export is replayed as recorded, unless an option asks for other nodes, load or requests."""
+    from sim.replay.recorded import RecordedSource
+    from sim.replay.scenario import Scenario
+    from sim.replay.source import DrawnSource
+    from sim.tensor_file import is_tensor_file
+    from sim.traces.generator import generate_trace
+    from sim.traces.reading import read_trace
+    from sim.traces.recording import read_recording
+
+    if options.objective == "pack":
+        settings = {"autoscale": True, **settings}
+    if trace and is_tensor_file(trace) and settings.keys() <= {"days"}:
+        return RecordedSource(read_recording(trace), settings.get("days"))
+    scenario = Scenario(**settings)
+    usage = read_trace(trace) if trace else generate_trace(days=max(21, int(scenario.days) + 14))
+    return DrawnSource(usage, scenario)

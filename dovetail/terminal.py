@@ -1,0 +1,74 @@
+"""Progress bars, tables and output files, as every command shows and checks them."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from sim.errors import UserError
+
+if TYPE_CHECKING:
+    from policies.comparison.results import Comparison
+
+Jobs = Annotated[int | None, typer.Option(min=1, help="Processes to use.", show_default="all cores")]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the replays on this Ray cluster.")]
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """On standard error, so that standard output holds results alone."""
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        yield bar
+
+
+def print_table(titles: list[str], rows: list[list[str]]) -> None:
+    """Never cuts a figure short: a narrow terminal wraps the titles, and then the lines."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    widths = [
+        max(len(text) for text in (*title.split(), *(row[index] for row in rows), ""))
+        for index, title in enumerate(titles)
+    ]
+    for index, title in enumerate(titles):
+        table.add_column(Text(title), justify="right" if index else "left", width=widths[index])
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=sum(widths) + 3 * len(widths) + 2).print(table)
+
+
+def print_comparison(comparison: "Comparison") -> None:
+    from policies.comparison.table import columns_of, remarks_on
+
+    seeds = len(comparison.scenario["seeds"])
+    print(*comparison.notes, f"Means over {seeds} seed{'s' * (seeds > 1)}; paired 95 % intervals.", sep="\n")
+    columns = columns_of(comparison)
+    rows = [[name, *(column.cell(name) for column in columns)] for name in comparison.runs]
+    print_table(["policy", *(column.title for column in columns)], rows)
+    for remark in remarks_on(comparison):
+        print(remark)
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def check_writable(path: Path) -> None:
+    """Before the work, not after it."""
+    if path.is_dir():
+        raise UserError(f"{path}: is a folder; name a file")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise UserError(f"{path}: cannot be written, as {path.parent} is not a writable folder")

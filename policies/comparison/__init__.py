@@ -1,0 +1,1 @@
+"""Runs policies over the same episodes, and presents the differences."""

@@ -1,0 +1,73 @@
+"""Plays every policy on the same draws."""
+
+from collections.abc import Callable, Sequence
+
+from policies.comparison.results import Comparison
+from policies.comparison.runs import Entrant, Run, RunResult, play
+from policies.comparison.sizing import nodes_needed
+from policies.workers import Workers
+from sim.errors import UserError
+from sim.power import PowerModel
+from sim.replay.recorded import RecordedSource
+from sim.replay.source import Source
+
+__all__ = ["compare"]
+
+Progress = Callable[[int, int], None]
+"""Told how many replays are done, and how many are planned so far."""
+
+
+def compare(
+    source: Source,
+    entrants: Sequence[Entrant],
+    seeds: Sequence[int],
+    *,
+    power: PowerModel | None = None,
+    sizing: bool = False,
+    growth: float = 1.5,
+    jobs: int | None = 1,
+    ray_address: str | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """The first entrant is the baseline. `jobs=None` uses all cores. Raises `UserError`.
+
+    `sizing` also searches for the nodes that each policy needs, at about five times the work. A recording
+    is replayed once more with its usage times `growth`, which gives `unserved_cpu_grown`.
+    """
+    if not entrants or not seeds:
+        raise UserError("a comparison needs at least one policy and one seed")
+    source.episode(seeds[0])  # a scenario that cannot be drawn fails here, before any worker starts
+    model = power or PowerModel()
+    done = planned = 0
+
+    with Workers(source, jobs, ray_address) as workers:
+
+        def play_all(
+            who: Sequence[Entrant], nodes: int | None = None, grown: float | None = None
+        ) -> dict[str, list[RunResult]]:
+            nonlocal done, planned
+            runs = [
+                Run(entrant, seed, model, nodes, grown, seed == seeds[0]) for seed in seeds for entrant in who
+            ]
+            results: dict[str, list[RunResult]] = {entrant.name: [] for entrant in who}
+            planned += len(runs)
+            for run, result in zip(runs, workers.map(play, runs), strict=True):
+                results[run.entrant.name].append(result)
+                done += 1
+                if progress:
+                    progress(done, planned)
+            return results
+
+        comparison = Comparison(
+            {**source.describe(), "seeds": list(seeds)}, source.notes(), play_all(entrants)
+        )
+        if isinstance(source, RecordedSource):
+            comparison.scenario["growth"] = growth
+            for name, results in play_all(entrants, grown=growth).items():
+                for run, grown_run in zip(comparison.runs[name], results, strict=True):
+                    run.measures["unserved_cpu_grown"] = grown_run.measures["unserved_cpu"]
+        if sizing:
+            comparison.nodes_needed = nodes_needed(
+                comparison, entrants, lambda entrant, nodes: play_all([entrant], nodes)[entrant.name]
+            )
+    return comparison

@@ -1,0 +1,71 @@
+"""What a comparison found."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from policies.comparison.intervals import Ratio, paired_ratio
+from policies.comparison.runs import RunResult
+from sim.layout import Doubles
+
+__all__ = ["Comparison", "NodesNeeded"]
+
+JSON_VERSION = 1
+
+
+@dataclass(frozen=True)
+class NodesNeeded:
+    """The fewest nodes on which each policy stays within both limits, given the same pods and requests."""
+
+    unserved_cpu: float
+    pending_cpu: float
+    nodes: dict[str, float | None]
+    """The mean number present; None where `most` were not enough."""
+    most: float
+
+    def text(self, policy: str) -> str:
+        return f"over {self.most:g}" if self.nodes[policy] is None else f"{self.nodes[policy]:g}"
+
+
+@dataclass
+class Comparison:
+    scenario: dict[str, Any]
+    notes: list[str]
+    runs: dict[str, list[RunResult]]
+    """By policy, then by seed. The first policy is the baseline."""
+    nodes_needed: NodesNeeded | None = None
+
+    @property
+    def baseline(self) -> str:
+        return next(iter(self.runs))
+
+    def values(self, policy: str, measure: str) -> Doubles:
+        return np.array([run.measures[measure] for run in self.runs[policy]])
+
+    def mean(self, policy: str, measure: str) -> float:
+        return float(self.values(policy, measure).mean())
+
+    def ratio(self, policy: str, measure: str, against: str | None = None) -> Ratio | None:
+        return paired_ratio(self.values(policy, measure), self.values(against or self.baseline, measure))
+
+    def to_json(self) -> dict[str, Any]:
+        """Means over the seeds, with each seed's value and the ratios to the baseline beside them."""
+        policies: dict[str, dict[str, Any]] = {}
+        for name, runs in self.runs.items():
+            measures = list(runs[0].measures)
+            ratios = {measure: self.ratio(name, measure) for measure in measures}
+            policies[name] = {
+                **{measure: self.mean(name, measure) for measure in measures},
+                "ratio_to_baseline": {measure: ratio and asdict(ratio) for measure, ratio in ratios.items()},
+                "by_seed": {measure: self.values(name, measure).tolist() for measure in measures},
+            }
+            if self.nodes_needed and name in self.nodes_needed.nodes:
+                policies[name]["nodes_needed"] = self.nodes_needed.nodes[name]
+        scenario = {**self.scenario, "baseline": self.baseline, "notes": self.notes}
+        if needed := self.nodes_needed:
+            scenario["nodes_needed_for"] = {
+                "unserved_cpu": needed.unserved_cpu,
+                "pending_cpu": needed.pending_cpu,
+            }
+        return {"version": JSON_VERSION, "scenario": scenario, "policies": policies}

@@ -1,0 +1,105 @@
+"""One policy on one seed: the unit of work of a comparison."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from policies.baselines.oracle import Oracle
+from policies.options import PolicyOptions
+from policies.registry import load_policy
+from sim.errors import UserError
+from sim.layout import CPU, Floats
+from sim.policy import Policy, Switch
+from sim.power import PowerModel
+from sim.replay.engine import replay
+from sim.replay.episode import Episode
+from sim.replay.outcome import Outcome
+from sim.replay.recorded import RecordedSource
+from sim.replay.source import Source, resize
+
+__all__ = ["Entrant", "Run", "RunResult", "play"]
+
+RECORDED = "recorded"
+# A heat map is thinned to this many columns and rows.
+HEAT_COLUMNS, HEAT_ROWS = 288, 200
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A policy in a comparison. `oracle` and `recorded` are made from each episode, and have none."""
+
+    name: str
+    policy: Policy | None
+
+    @classmethod
+    def named(cls, name: str, options: PolicyOptions, weight: int | None = None) -> "Entrant":
+        """By name or weights file. `weight` replaces the policy's own weight in the scheduler."""
+        if name in (Oracle.name, RECORDED):
+            return cls(name, None)
+        policy = load_policy(name, options)
+        if weight is not None:
+            policy.profile = replace(policy.profile, weight=weight)
+        return cls(name, policy)
+
+
+@dataclass(frozen=True)
+class Run:
+    entrant: Entrant
+    seed: int
+    power: PowerModel = field(default_factory=PowerModel)
+    nodes: int | None = None
+    """Another size for the cluster, with the same pods."""
+    growth: float | None = None
+    """Another factor on a recording's usage."""
+    pictured: bool = False
+
+
+@dataclass(frozen=True)
+class RunResult:
+    measures: dict[str, float]
+    seconds: float
+    """The length of the measured part."""
+    heat: Floats | None
+    """`[nodes, columns]`: the highest CPU demand as a share of the node; NaN while it is absent."""
+    switches: tuple[Switch, ...]
+    """With times counted from the start of the measured part."""
+
+
+def play(source: Source, run: Run) -> RunResult:
+    if isinstance(source, RecordedSource) and run.growth is not None:
+        source = replace(source, growth=run.growth)
+    if run.entrant.name != RECORDED:
+        episode = source.episode(run.seed)
+    elif isinstance(source, RecordedSource):
+        episode = source.as_it_happened(run.seed)
+    else:
+        raise UserError("the policy `recorded` needs a trace made by `dovetail export`")
+    if run.nodes is not None:
+        episode = resize(episode, run.nodes)
+    if run.entrant.policy is not None:
+        policy = deepcopy(run.entrant.policy)
+    else:
+        policy = Oracle(episode) if run.entrant.name == Oracle.name else load_policy("kube-default")
+    outcome = replay(episode, policy, run.power)
+
+    measures, start = outcome.measures(episode), episode.seconds_at(episode.first_measured_step)
+    switches = tuple(
+        replace(s, at_seconds=s.at_seconds - start) for s in outcome.switches if s.at_seconds >= start
+    )
+    seconds = measures["makespan_seconds"]
+    measures["switches"] = float(sum(switch.previous is not None for switch in switches))
+    if not run.pictured:
+        return RunResult(measures, seconds, None, ())
+    return RunResult(measures, seconds, _heat(episode, outcome), switches)
+
+
+def _heat(episode: Episode, outcome: Outcome) -> Floats:
+    measured = slice(episode.first_measured_step - episode.first_step, None)
+    cores = np.array([node.allocatable[CPU] for node in episode.nodes], np.float32)
+    present = outcome.present[measured]
+    heat: Floats = np.where(present, outcome.demand[measured, :, CPU] / cores, np.nan).T[present.any(axis=0)]
+    for axis, most in enumerate((HEAT_ROWS, HEAT_COLUMNS)):
+        size = heat.shape[axis]
+        heat = np.fmax.reduceat(heat, np.arange(0, size, -(-size // most)), axis=axis)
+    return heat

@@ -1,0 +1,104 @@
+"""The dilation network in torch. `policies.dilation.network` describes it; a test holds the two equal."""
+
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from policies.dilation.network import GATES, ROOT_FLOOR, SUSTAINED_RISK, SUSTAINED_SHARE, Network
+from policies.dilation.points import REQUEST_SIZE
+from sim.layout import RESOURCES, TICKS, Floats
+
+__all__ = ["Model"]
+
+KNEES = (0.0, 0.5, 0.65, 0.8)
+ROOM_UNITS = 12
+# Signs are fixed and magnitudes are learned as logarithms, so no data can teach that a fuller node is safer.
+_LEAST = 1e-12
+
+
+def tick_weightings() -> Floats:
+    """Six ways to weigh the ticks. A month has too few bursts to learn 168 free weights from."""
+    tick = np.arange(TICKS)
+    past = tick > 0
+    weightings = [
+        ~past,  # the present
+        past * np.exp((tick - TICKS) / 3),  # the last hours
+        past * np.exp((tick - TICKS) / 24),  # the last days
+        past * np.exp(-(tick % 24) / 5),  # the coming hours, on every day
+        past * np.exp(-tick / 8),  # the coming hours, a week ago
+        past,  # the whole week
+    ]
+    return np.stack([weights / weights.sum() for weights in weightings], axis=1).astype(np.float32)
+
+
+class Model(nn.Module):
+    knees: Tensor
+    tick_weights: Tensor
+
+    def __init__(self, start: Network) -> None:
+        super().__init__()
+        self.register_buffer("knees", torch.tensor(start.knees))
+        self.register_buffer("tick_weights", torch.tensor(start.tick_weights))
+        self.log_overload = nn.Parameter(torch.tensor(start.overload).clamp(min=_LEAST).log())
+        self.log_gate_weights = nn.Parameter(torch.tensor(-start.gate_weights).clamp(min=_LEAST).log())
+        self.gate_bias = nn.Parameter(torch.tensor(start.gate_bias))
+        self.log_room_values = nn.Parameter(torch.tensor(start.room_values).clamp(min=_LEAST).log())
+
+    @classmethod
+    def untrained(cls, seed: int) -> Self:
+        """Each unit starts as a random kind of pod: a gate on CPU requests, one on memory's, one on usage."""
+        rng = np.random.default_rng(seed)
+        tick_weights = tick_weightings()
+        moments = len(RESOURCES) * len(KNEES) * tick_weights.shape[1]
+        weights = np.zeros((moments + len(RESOURCES), GATES, ROOM_UNITS))
+        weights[moments, 0] = weights[moments + 1, 1] = 10
+        weights[:moments, 2] = rng.lognormal(np.log(0.5), 0.5, (moments, ROOM_UNITS))
+        bias = rng.uniform([[4], [6], [2]], [[10], [11], [6]], (GATES, ROOM_UNITS))
+        parts = (
+            np.array(KNEES),
+            tick_weights,
+            np.full(moments, 0.01),
+            -weights.reshape(len(weights), -1),
+            bias.ravel(),
+            np.full(ROOM_UNITS, 0.001),
+        )
+        return cls(Network(*(part.astype(np.float32) for part in parts)))
+
+    def network(self) -> Network:
+        """The same function in numpy, to serve or to save."""
+        parts = (
+            self.knees,
+            self.tick_weights,
+            self.log_overload.exp(),
+            -self.log_gate_weights.exp(),
+            self.gate_bias,
+            self.log_room_values.exp(),
+        )
+        return Network(*(part.detach().numpy().copy() for part in parts))
+
+    def forward(self, usage: Tensor, requested: Tensor, job_usage: Tensor, job_requested: Tensor) -> Tensor:
+        """The cost of each cell, from `[..., resources, TICKS]` usage and `[..., resources]` requests."""
+        before = self.potential(self.moments(usage), requested)
+        after = self.potential(self.moments(usage + job_usage), requested + job_requested)
+        added = job_usage.mean(dim=-1)
+        size = (added + REQUEST_SIZE * job_requested).sum(dim=-1) + 1e-5
+        sustained = (usage.mean(dim=-1) + added / 2 - SUSTAINED_SHARE).relu().sum(dim=-1)
+        return (after - before) / size + SUSTAINED_RISK * sustained
+
+    def moments(self, usage: Tensor) -> Tensor:
+        over = (usage.unsqueeze(-3) - self.knees[:, None, None]).relu()
+        return (over.square() @ self.tick_weights).flatten(-3)
+
+    def potential(self, moments: Tensor, requested: Tensor) -> Tensor:
+        return self.overload(moments) - self.room(moments, requested)
+
+    def overload(self, moments: Tensor) -> Tensor:
+        return moments @ self.log_overload.exp()
+
+    def room(self, moments: Tensor, requested: Tensor) -> Tensor:
+        inputs = torch.cat([(moments + ROOT_FLOOR).sqrt(), requested], dim=-1)
+        gates = torch.sigmoid(self.gate_bias - inputs @ self.log_gate_weights.exp())
+        first, second, third = gates.chunk(GATES, dim=-1)
+        return (first * second * third) @ self.log_room_values.exp()
