@@ -3,8 +3,8 @@
 import numpy as np
 
 from policies.dilation.points import job_size
-from sim.dilation.descent import Cells
 from sim.layout import TICKS, Floats
+from sim.state.cells import Cells
 
 __all__ = ["greedy_cost"]
 

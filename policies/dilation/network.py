@@ -3,6 +3,7 @@
     cost = (potential(cell + job) - potential(cell)) / job size + sustained load
 
     moments   = for each resource, knee and tick weighting: sum over ticks of weight x max(0, share - knee)^2
+                (the ceiling counts as one more tick)
     overload  = moments . w                                     with w >= 0, so convex and rising in usage
     room      = sum over units of value x gate x gate x gate     each a falling sigmoid of requests and moments
     potential = overload - room
@@ -17,8 +18,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from policies.dilation.points import REQUEST_SIZE, job_size
-from sim.dilation.descent import Cells
 from sim.layout import TICKS, Floats
+from sim.state.cells import Cells
 
 __all__ = ["Network"]
 
@@ -27,6 +28,7 @@ ROOT_FLOOR = 1e-3
 # Not learned: a node that averages more than this all week has no trough to offer, whatever training saw.
 SUSTAINED_SHARE = 0.55
 SUSTAINED_RISK = 0.8
+_MEAN = np.append(np.full(TICKS, 1 / TICKS), 0).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Network:
     knees: Floats
     """`[knees]`."""
     tick_weights: Floats
-    """`[TICKS, weightings]`."""
+    """`[TICKS + 1, weightings]`."""
     overload: Floats
     """`[F]`."""
     gate_weights: Floats
@@ -48,10 +50,10 @@ class Network:
 
     def __call__(self, cells: Cells, job: Cells) -> Floats:
         count = len(cells.usage)
-        usage = np.concatenate([cells.usage, cells.usage + job.usage])
+        ticks = with_and_without(cells, job)
         requested = np.concatenate([cells.requested, cells.requested + job.requested])
-        potential = self.potential(self.moments(usage), requested)
-        means = usage @ _MEAN
+        potential = self.potential(self.moments(ticks), requested)
+        means = ticks @ _MEAN
         before, added = means[:count], means[count:] - means[:count]
         size = (added + REQUEST_SIZE * job.requested).sum(axis=1) + np.float32(1e-5)
         sustained = np.maximum(before + added / 2 - SUSTAINED_SHARE, 0).sum(axis=1)
@@ -60,17 +62,25 @@ class Network:
 
     def overload_cost(self, cells: Cells, job: Cells) -> Floats:
         """The cost by the overload term alone, for packing: an autoscaler makes room for later pods."""
-        rise = (self.moments(np.add(cells.usage, job.usage)) - self.moments(cells.usage)) @ self.overload
-        cost: Floats = rise / job_size(job)
+        without, with_job = (self.moments(with_and_without(cells, job)) @ self.overload).reshape(2, -1)
+        cost: Floats = (with_job - without) / job_size(job)
         return cost
 
-    def moments(self, usage: Floats) -> Floats:
-        """`[cells, resources, TICKS]` to `[cells, F]`, ordered by knee, resource and weighting."""
-        over = usage.reshape(1, -1) - self.knees[:, None]
-        np.maximum(over, 0, out=over)
-        over *= over
-        by_knee = (over.reshape(-1, TICKS) @ self.tick_weights).reshape(len(self.knees), len(usage), -1)
-        moments: Floats = by_knee.transpose(1, 0, 2).reshape(len(usage), -1)
+    def moments(self, ticks: Floats) -> Floats:
+        """`[cells, resources, TICKS + 1]` to `[cells, F]`, ordered by knee, resource and weighting."""
+        by_knee = np.empty(
+            (len(self.knees), len(ticks) * ticks.shape[1], self.tick_weights.shape[1]), np.float32
+        )
+        flat = ticks.reshape(-1, TICKS + 1)
+        over = np.empty_like(flat)
+        for knee, out in zip(self.knees, by_knee, strict=True):
+            np.maximum(flat, knee, out=over)
+            over -= knee
+            over *= over
+            np.matmul(over, self.tick_weights, out=out)
+        moments: Floats = (
+            by_knee.reshape(len(self.knees), len(ticks), -1).transpose(1, 0, 2).reshape(len(ticks), -1)
+        )
         return moments
 
     def potential(self, moments: Floats, requested: Floats) -> Floats:
@@ -82,4 +92,11 @@ class Network:
         return potential
 
 
-_MEAN = np.full(TICKS, 1 / TICKS, np.float32)
+def with_and_without(cells: Cells, job: Cells) -> Floats:
+    """`[2 x cells, resources, TICKS + 1]`: the cells, then the cells with the job, the ceiling as a last tick."""
+    count, resources, _ = cells.usage.shape
+    ticks = np.empty((2, count, resources, TICKS + 1), np.float32)
+    for half, part in zip(ticks, (cells, job), strict=True):
+        half[..., :TICKS], half[..., TICKS] = part.usage, part.ceiling
+    ticks[1] += ticks[0]
+    return ticks.reshape(2 * count, resources, TICKS + 1)

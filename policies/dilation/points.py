@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sim.dilation.descent import Cells
 from sim.layout import Bools, Doubles, Floats
 from sim.policy import MAX_POINTS
+from sim.state.cells import Cells
 
 # Requests take room from later pods even where they go unused, so they count for a little of a job's size.
 REQUEST_SIZE = 0.1

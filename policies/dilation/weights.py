@@ -71,7 +71,7 @@ def _check(network: Network) -> None:
     moments = len(RESOURCES) * knees * weightings
     shapes = {
         "knees": (knees,),
-        "tick_weights": (TICKS, weightings),
+        "tick_weights": (TICKS + 1, weightings),
         "overload": (moments,),
         "gate_weights": (moments + len(RESOURCES), GATES * units),
         "gate_bias": (GATES * units,),

@@ -35,14 +35,14 @@ class ZoomingPolicy(Policy):
         self.beam = beam
 
     def advise(self, state: ClusterState, pod: Pod, candidates: Ints) -> Advice:
-        nodes, profile = state.nodes, state.profile(pod)
+        nodes, job = state.nodes, state.job(pod)
         peaks = nodes.peak[candidates]
         if peaks.max() <= CALM_SHARE:
-            job_peaks = (nodes.per_unit[candidates] * profile.max(axis=1)).max(axis=1)
+            job_peaks = (nodes.per_unit[candidates] * job.usage.max(axis=1)).max(axis=1)
             if (peaks + job_peaks).max() <= CALM_SHARE:
                 return Advice.abstain(candidates, f"no candidate is forecast above {CALM_SHARE:.0%} with it")
         also = self._also_costed(state, candidates)
-        descent = descend(nodes, candidates, profile, pod.requests, self.cost, self.kernel, self.beam, also)
+        descent = descend(nodes, candidates, job, self.cost, self.kernel, self.beam, also)
         risks = np.maximum(descent.costs - self.tolerance, 0)
         points = np.zeros(len(candidates))
         points[descent.reached] = points_for(risks, nodes.stale[candidates[descent.reached]])

@@ -1,5 +1,6 @@
 """The dilation network in torch. `policies.dilation.network` describes it; a test holds the two equal."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -12,23 +13,24 @@ from sim.layout import RESOURCES, TICKS, Floats
 
 __all__ = ["Model"]
 
-KNEES = (0.0, 0.5, 0.65, 0.8)
+KNEES = (0.0, 0.55, 0.75, 0.95)
 ROOM_UNITS = 12
 # Signs are fixed and magnitudes are learned as logarithms, so no data can teach that a fuller node is safer.
 _LEAST = 1e-12
 
 
 def tick_weightings() -> Floats:
-    """Six ways to weigh the ticks. A month has too few bursts to learn 168 free weights from."""
-    tick = np.arange(TICKS)
-    past = tick > 0
+    """Seven ways to weigh the ticks and the ceiling. A month has too few bursts to learn free weights from."""
+    tick = np.arange(TICKS + 1)
+    past = (tick > 0) & (tick < TICKS)
     weightings = [
-        ~past,  # the present
+        tick == 0,  # the present
         past * np.exp((tick - TICKS) / 3),  # the last hours
         past * np.exp((tick - TICKS) / 24),  # the last days
         past * np.exp(-(tick % 24) / 5),  # the coming hours, on every day
         past * np.exp(-tick / 8),  # the coming hours, a week ago
         past,  # the whole week
+        tick == TICKS,  # the ceiling
     ]
     return np.stack([weights / weights.sum() for weights in weightings], axis=1).astype(np.float32)
 
@@ -78,17 +80,21 @@ class Model(nn.Module):
         )
         return Network(*(part.detach().numpy().copy() for part in parts))
 
-    def forward(self, usage: Tensor, requested: Tensor, job_usage: Tensor, job_requested: Tensor) -> Tensor:
-        """The cost of each cell, from `[..., resources, TICKS]` usage and `[..., resources]` requests."""
-        before = self.potential(self.moments(usage), requested)
-        after = self.potential(self.moments(usage + job_usage), requested + job_requested)
+    def forward(self, cells: Sequence[Tensor], job: Sequence[Tensor]) -> Tensor:
+        """The cost of each cell. Both are (usage, requested, ceiling) as in `Cells`, with any leading axes."""
+        (usage, requested, ceiling), (job_usage, job_requested, job_ceiling) = cells, job
+        before = self.potential(self.moments(usage, ceiling), requested)
+        after = self.potential(
+            self.moments(usage + job_usage, ceiling + job_ceiling), requested + job_requested
+        )
         added = job_usage.mean(dim=-1)
         size = (added + REQUEST_SIZE * job_requested).sum(dim=-1) + 1e-5
         sustained = (usage.mean(dim=-1) + added / 2 - SUSTAINED_SHARE).relu().sum(dim=-1)
         return (after - before) / size + SUSTAINED_RISK * sustained
 
-    def moments(self, usage: Tensor) -> Tensor:
-        over = (usage.unsqueeze(-3) - self.knees[:, None, None]).relu()
+    def moments(self, usage: Tensor, ceiling: Tensor) -> Tensor:
+        ticks = torch.cat([usage, ceiling.unsqueeze(-1)], dim=-1)
+        over = (ticks.unsqueeze(-3) - self.knees[:, None, None]).relu()
         return (over.square() @ self.tick_weights).flatten(-3)
 
     def potential(self, moments: Tensor, requested: Tensor) -> Tensor:

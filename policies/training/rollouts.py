@@ -4,10 +4,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from policies.dilation.network import Network
+from policies.dilation.network import Network, with_and_without
 from policies.dilation.points import job_size
 from policies.training.hindsight import HORIZON_HOURS, Costs, Hindsight
-from sim.dilation.descent import cells_of, job_on
 from sim.layout import HOUR_SECONDS, Floats, Ints
 from sim.policy import Advice, Policy
 from sim.replay.engine import replay
@@ -63,16 +62,17 @@ class _Watched(Policy):
 
     def _note(self, state: ClusterState, pod: Pod, candidates: Ints) -> None:
         rows = np.resize(self._rng.permutation(candidates), NODES_PER_DECISION)
-        job = job_on(state.nodes.per_unit[rows], state.profile(pod), pod.requests)
+        job = state.job(pod).as_shares(state.nodes.per_unit[rows])
         size = job_size(job)
         if self._rng.random() > max(size.mean() / ALWAYS_KEPT_SIZE, LEAST_KEPT):
             return
-        cells, moments = cells_of(state.nodes, rows), self._network.moments
+        cells = state.nodes.cells(rows)
+        moments = self._network.moments(with_and_without(cells, job))
         self.seen.append(
             (
                 int(pod.uid),
                 np.array([self._node_index[str(state.nodes.keys[row])] for row in rows]),
-                np.stack([moments(cells.usage), moments(cells.usage + job.usage)], axis=1),
+                np.stack(np.split(moments, 2), axis=1),
                 np.stack([cells.requested, cells.requested + job.requested], axis=1),
                 size,
             )

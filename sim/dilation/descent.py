@@ -2,24 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from sim.dilation.array_operation import Kernel, hierarchical_pooling, window_size
 from sim.layout import Floats, Ints
+from sim.state.cells import Cells
 from sim.state.nodes import Nodes
 
-__all__ = ["CellCost", "Cells", "Descent", "Zoom", "descend"]
-
-
-class Cells(NamedTuple):
-    """Nodes, pools of nodes, or a job on each of them, as shares of the node."""
-
-    usage: Floats
-    """`[cells, resources, ticks]`."""
-    requested: Floats
-    """`[cells, resources]`."""
+__all__ = ["CellCost", "Descent", "Zoom", "descend"]
 
 
 CellCost = Callable[[Cells, Cells], Floats]
@@ -51,49 +42,36 @@ class Descent:
     costs: Floats
 
 
-def cells_of(nodes: Nodes, rows: Ints) -> Cells:
-    requested = nodes.requested.take(rows, axis=0).astype(np.float32) * nodes.per_unit.take(rows, axis=0)
-    return Cells(nodes.shares.take(rows, axis=0), requested)
-
-
-def job_on(per_unit: Floats, profile: Floats, requests: tuple[float, float]) -> Cells:
-    """A job, in cores and bytes, as a share of nodes with these `[cells, resources]` reciprocal sizes."""
-    return Cells(profile * per_unit[..., None], np.array(requests, np.float32) * per_unit)
-
-
 def descend(
     nodes: Nodes,
     candidates: Ints,
-    profile: Floats,
-    requests: tuple[float, float],
+    job: Cells,
     cost: CellCost,
     kernel: Kernel,
     beam: int,
     also: Ints | None = None,
 ) -> Descent:
-    """Zoom in on the `beam` cheapest cells of each level, for a job with this forecast and these requests.
+    """Zoom in on the `beam` cheapest cells of each level, for a job as `ClusterState.job` gives it.
 
-    A pooled cell is the best case of the nodes under it: their least usage at each tick, their least
-    requests and their largest size. The fullest candidate is always costed too, so that the result shows
+    A pooled cell is the best case of the nodes under it: the least of each of their shares, and their
+    largest size. The fullest candidate is always costed too, so that the result shows
     what is at stake, and so are those at the positions `also`.
     """
     window = window_size(kernel)
     order = np.argsort(nodes.peak[candidates], kind="stable")
     rows = candidates[order]
-    ground = (*cells_of(nodes, rows), nodes.per_unit.take(rows, axis=0))
+    ground = (*nodes.cells(rows), nodes.per_unit.take(rows, axis=0))
     sizes = [len(rows)]
     while sizes[-1] > window:
         sizes.append(-(-sizes[-1] // window))
     # Where the beam holds all of level 1 there is no choice above the ground, and no need to pool.
     choosing = len(sizes) > 1 and sizes[1] > beam
-    usage, requested, per_unit = (
-        hierarchical_pooling(array, kernel) if choosing else [array] for array in ground
-    )
+    pyramids = [hierarchical_pooling(array, kernel) if choosing else [array] for array in ground]
 
     def cost_of(level: int, cells: Ints) -> Floats:
         at = slice(None) if len(cells) == sizes[level] else cells
-        job = job_on(per_unit[level][at], profile, requests)
-        return cost(Cells(usage[level][at], requested[level][at]), job)
+        *parts, per_unit = (pyramid[level][at] for pyramid in pyramids)
+        return cost(Cells(*parts), job.as_shares(per_unit))
 
     cells = np.arange(sizes[-1])
     zooms = []

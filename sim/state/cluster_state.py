@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 
 from sim.layout import DEFAULT_REQUESTS, RESOURCES, TICKS, Doubles, Floats, Ints
+from sim.state.cells import Cells
 from sim.state.forecast import forecast
 from sim.state.history import History
 from sim.state.nodes import Nodes
@@ -106,7 +107,7 @@ class ClusterState:
         nodes.pods[node].add(row)
         nodes.pod_count[node] += 1
         nodes.requested[node] += pod.requests
-        self._shift(node, self.workloads.forecast[workload])
+        self._shift(node, workload, 1)
         return row
 
     def remove(self, uid: str) -> None:
@@ -115,13 +116,13 @@ class ClusterState:
         row = pods.row_of.get(uid)
         if row is None:
             return
-        node, workload = int(pods.node[row]), pods.workload[row]
+        node, workload = int(pods.node[row]), int(pods.workload[row])
         self.workloads.pod_count[workload] -= 1
         nodes.pods[node].remove(row)
         nodes.pod_count[node] -= 1
         nodes.requested[node] = nodes.requested[node] - pods.requests[row] if nodes.pods[node] else 0
         if not pods.in_remainder[row]:
-            self._shift(node, -self.workloads.forecast[workload])
+            self._shift(node, workload, -1)
         pods.remove(uid)
 
     def profile(self, pod: Pod) -> Floats:
@@ -129,6 +130,13 @@ class ClusterState:
         workload = self._workload(pod)
         result: Floats = self.workloads.forecast[workload]
         return result
+
+    def job(self, pod: Pod) -> Cells:
+        """The pod as one cell without the leading axis, in cores and bytes. Views, like `profile`."""
+        workload, workloads = self._workload(pod), self.workloads
+        return Cells(
+            workloads.forecast[workload], np.array(pod.requests, np.float32), workloads.ceiling[workload]
+        )
 
     def _workload(self, pod: Pod) -> int:
         workloads = self.workloads
@@ -139,14 +147,16 @@ class ClusterState:
             self._forecast(np.array([row]))
         return row
 
-    def _shift(self, node: int, amounts: Floats) -> None:
+    def _shift(self, node: int, workload: int, sign: int) -> None:
         if not self.forecasting:
             return
         nodes = self.nodes
-        shares = nodes.shares[node]
-        shares += amounts * nodes.per_unit[node][:, None]
+        shares, per_unit = nodes.shares[node], sign * nodes.per_unit[node]
+        shares += self.workloads.forecast[workload] * per_unit[:, None]
+        nodes.ceiling[node] += self.workloads.ceiling[workload] * per_unit
         if nodes.stale[node]:
             np.maximum(shares, self._stale_floor(node)[:, None], out=shares)
+            nodes.ceiling[node] = np.maximum(nodes.ceiling[node], self._stale_floor(node))
         nodes.peak[node] = shares.max()
 
     # Samples
@@ -226,7 +236,7 @@ class ClusterState:
     def _forecast(self, rows: Ints) -> None:
         workloads = self.workloads
         fallback = workloads.requests[rows] * self.use_of_requests
-        workloads.forecast[rows] = forecast(workloads, rows, fallback, self.now)
+        workloads.forecast[rows], workloads.ceiling[rows] = forecast(workloads, rows, fallback, self.now)
         workloads.has_forecast[rows] = True
 
     def _rebuild(self, rows: Ints) -> None:
@@ -244,18 +254,24 @@ class ClusterState:
         forecasts = self.workloads.forecast.take(workloads, axis=0).reshape(
             len(workloads), len(RESOURCES) * TICKS
         )
-        amounts = replicas.reshape(len(rows), len(workloads)).astype(np.float32) @ forecasts
-        amounts = amounts.reshape(len(rows), len(RESOURCES), TICKS)
+        counts = replicas.reshape(len(rows), len(workloads)).astype(np.float32)
+        amounts = (counts @ forecasts).reshape(len(rows), len(RESOURCES), TICKS)
+        ceiling = counts @ self.workloads.ceiling.take(workloads, axis=0)
 
         series = np.array([self.remainders.row_of.get(str(nodes.keys[node]), -1) for node in rows])
         known = series >= 0
-        amounts[known] += forecast(self.remainders, series[known], 0.0, self.now)
+        remainder, remainder_ceiling = forecast(self.remainders, series[known], 0.0, self.now)
+        amounts[known] += remainder
+        ceiling[known] += remainder_ceiling
 
         shares = amounts * nodes.per_unit[rows][..., None]
+        ceiling *= nodes.per_unit[rows]
         stale = nodes.stale[rows]
         if stale.any():
-            shares[stale] = np.maximum(shares[stale], self._stale_floor(rows[stale])[..., None])
-        nodes.shares[rows] = shares
+            floor = self._stale_floor(rows[stale])
+            shares[stale] = np.maximum(shares[stale], floor[..., None])
+            ceiling[stale] = np.maximum(ceiling[stale], floor)
+        nodes.shares[rows], nodes.ceiling[rows] = shares, ceiling
         nodes.peak[rows] = shares.max(axis=(1, 2))
 
     def _stale_floor(self, rows: Ints | int) -> Floats:

@@ -15,9 +15,10 @@ LEVEL_SHIFT = 0.45
 PRESENT_SECONDS = HOUR_SECONDS
 
 
-def forecast(history: History, rows: Ints, fallback: Floats | float, now: float) -> Floats:
-    """`[rows, resources, TICKS]`: each past week replayed as the coming one, shifted toward the present.
+def forecast(history: History, rows: Ints, fallback: Floats | float, now: float) -> tuple[Floats, Floats]:
+    """Each past week replayed as the coming one and shifted toward the present, and its highest hour.
 
+    The shapes are `[rows, resources, TICKS]` and `[rows, resources]`.
     Tick 0 is the latest sample. An hour without samples takes the mean of that hour on the other days,
     else the mean of the week, else the present hour, else the series' `fallback` (`[rows, resources]`).
     """
@@ -36,8 +37,7 @@ def forecast(history: History, rows: Ints, fallback: Floats | float, now: float)
     week = history.rhythm.take(rows, axis=0)
     week += (typical + LEVEL_SHIFT * (level - typical))[..., None]
     np.copyto(week[..., 0], level, where=recent)
-    result: Floats = np.maximum(week, 0, out=week)
-    return result
+    return np.maximum(week, 0, out=week), np.fmax(history.highest.take(rows, axis=0), level)
 
 
 def _hourly_value(mean: Floats, peak: Floats) -> Floats:
@@ -58,4 +58,5 @@ def _find_rhythm(history: History, rows: Ints) -> None:
     rhythm = np.where(known, days, by_hour[:, :, None]).reshape(week.shape) - typical[..., None]
     history.rhythm[rows] = np.where(np.isnan(rhythm), 0, rhythm)
     history.typical[rows] = typical
+    history.highest[rows] = np.fmax.reduce(week, axis=-1)
     history.rhythm_hour[rows] = history.hour or 0

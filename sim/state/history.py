@@ -32,6 +32,7 @@ class History(Table):
         self.latest_at: Doubles = self._column("latest_at", -np.inf, np.float64)
         # Derived by `forecast` once an hour, and never stored.
         self.typical: Floats = self._column("typical", np.nan, np.float32, resources)
+        self.highest: Floats = self._column("highest", np.nan, np.float32, resources)
         self.rhythm: Floats = self._column("rhythm", 0, np.float32, resources, TICKS)
         self.rhythm_hour: Ints = self._column("rhythm_hour", np.iinfo(np.int64).min, np.int64)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sim.layout import RESOURCES, TICKS, Bools, Doubles, Floats, Ints
+from sim.state.cells import Cells
 from sim.state.table import Table
 
 __all__ = ["Nodes"]
@@ -32,5 +33,12 @@ class Nodes(Table):
         """No recent sample, as of the last refresh."""
         self.shares: Floats = self._column("shares", 0, np.float32, resources, TICKS)
         """The state tensor: the forecast share in use."""
+        self.ceiling: Floats = self._column("ceiling", 0, np.float32, resources)
+        """The share in use if every pod had its highest hour at once."""
         self.peak: Floats = self._column("peak", 0, np.float32)
         """The highest of the node's shares. Headroom is 1 minus this."""
+
+    def cells(self, rows: Ints) -> Cells:
+        """Copies of these nodes, as shares."""
+        requested = self.requested.take(rows, axis=0).astype(np.float32) * self.per_unit.take(rows, axis=0)
+        return Cells(self.shares.take(rows, axis=0), requested, self.ceiling.take(rows, axis=0))

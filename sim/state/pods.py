@@ -60,6 +60,7 @@ class Workloads(History):
         self.requests: Floats = self._column("requests", 0, np.float32, resources)
         """Those of its newest pod: what the forecast falls back on."""
         self.forecast: Floats = self._column("forecast", 0, np.float32, resources, TICKS)
+        self.ceiling: Floats = self._column("ceiling", 0, np.float32, resources)
         self.has_forecast: Bools = self._column("has_forecast", False, np.bool_)
         self.pod_count: Ints = self._column("pod_count", 0, np.int64)
         self.wanted_at: Doubles = self._column("wanted_at", -np.inf, np.float64)
