@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dovetail.commands.ppo import require_torch, require_writable, write_output
+from dovetail.commands.ppo import require_torch, require_writable, writing
 from sim.errors import UserError
+from sim.files import write_atomically
 
 if TYPE_CHECKING:
     from policies.heuristics import Agent
@@ -55,7 +56,8 @@ def episode(
     stage = (task.dilated if zoom else task.flat)(render_mode="rgb_array")
     base = cluster_env_of(stage)
     frames = (base.render() for _ in islice(rewards_of(stage, player, seed), max_frames))
-    write_output(out, encode_gif(frames, fps))
+    with writing(out):
+        write_atomically(out, encode_gif(frames, fps))
 
     cluster = base.cluster
     if cluster.finished:

@@ -4,6 +4,8 @@ import importlib.util
 import os
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -75,14 +77,18 @@ def ppo(
             raise
         interrupted = True
 
-    write_output(out, recipe.encode(seed, shlex.join(["dovetail", *sys.argv[1:]])))
+    data = "synthetic" if opened is None else opened.name
+    command = shlex.join(["dovetail", *sys.argv[1:]])
+    with writing(out):
+        recipe.save(out, {"training_data": data, "seed": str(seed), "command": command})
     print(f"Wrote {out} after {len(history)} updates.")
     if log is not None:
-        write_output(log, _as_csv(history).encode())
+        with writing(log):
+            write_atomically(log, _as_csv(history).encode())
     if interrupted:
         raise typer.Exit(130)
     if episodes:
-        _print_comparison(task, evaluate(task, recipe.actor, episodes, recipe.rivals))
+        _print_comparison(task, evaluate(task, recipe.contestants(), episodes))
 
 
 def require_torch() -> None:
@@ -98,9 +104,10 @@ def require_writable(path: Path) -> None:
         raise UserError(f"cannot write {path}: name a file in a folder that exists and is writable")
 
 
-def write_output(path: Path, content: bytes) -> None:
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
     try:
-        write_atomically(path, content)
+        yield
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from error
 

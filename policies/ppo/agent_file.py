@@ -2,47 +2,34 @@
 
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
+import torch
 from safetensors.torch import save
 
 from policies.ppo.networks import QueueActor
 from policies.ppo.task import Task
 from sim.errors import UserError
+from sim.files import write_atomically
+from sim.tensor_file import read_tensor_file
 
-__all__ = ["encode_agent", "load_agent"]
+__all__ = ["load_agent", "save_agent"]
 
 FORMAT = "dovetail-ppo"
-VERSION = "1"
+VERSION = 1
 
 
-def encode_agent(actor: QueueActor, task: Task, seed: int, command: str) -> bytes:
-    """The content of a file whose header says where the weights come from."""
-    header = {
-        "format": FORMAT,
-        "version": VERSION,
-        "layout": task.name,
-        "kernel": "x".join(map(str, task.kernel)),
-        "training_data": "synthetic" if task.trace is None else task.trace.name,
-        "seed": str(seed),
-        "command": command,
-    }
-    return save(actor.state_dict(), header)
+def save_agent(actor: QueueActor, task: Task, provenance: dict[str, str], path: Path) -> None:
+    """The header names the task's layout and kernel, beside the provenance."""
+    kernel = "x".join(map(str, task.kernel))
+    header = {**provenance, "format": FORMAT, "version": str(VERSION), "layout": task.name, "kernel": kernel}
+    write_atomically(path, save(actor.state_dict(), header))
 
 
 def load_agent(path: Path | str) -> QueueActor:
     """Open what `dovetail train ppo` wrote for one of the three clusters. Raises `UserError`."""
+    _, tensors = read_tensor_file(Path(path), FORMAT, VERSION)
     actor = QueueActor()
     try:
-        with safe_open(path, "pt") as file:
-            header = file.metadata() or {}
-            if header.get("format") != FORMAT:
-                raise UserError(f"{path} holds no agent for the single-slot, deeprm or metric environment")
-            if header.get("version") != VERSION:
-                raise UserError(
-                    f"{path} holds an agent of version {header.get('version')}, and this Dovetail reads "
-                    f"version {VERSION}: train it again"
-                )
-            actor.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-    except (OSError, SafetensorError, RuntimeError) as error:
-        raise UserError(f"cannot read the agent {path}: {error}") from error
+        actor.load_state_dict({name: torch.tensor(tensor) for name, tensor in tensors.items()})
+    except RuntimeError as error:
+        raise UserError(f"{path}: the weights are damaged: {error}") from error
     return actor

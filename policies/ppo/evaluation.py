@@ -11,19 +11,17 @@ from sim.layout import Doubles
 __all__ = ["evaluate", "scores_of"]
 
 
-def evaluate(
-    task: Task, agent: Agent, episodes: int, rivals: Mapping[str, Agent] | None = None
-) -> dict[str, list[Outcome]]:
-    """The agent, as "ppo", any rivals, and the heuristics, on seeds from 0.
+def evaluate(task: Task, agents: Mapping[str, Agent], episodes: int) -> dict[str, list[Outcome]]:
+    """The heuristics and these agents, on seeds from 0.
 
-    The agent sees one window at a time. The heuristics see every job and every machine.
+    The agents play through `DilationWrapper`. The heuristics see every job and every machine.
     """
     flat = task.flat(mask_in_info=False)
     results = {
         name: [play(flat, make(seed), seed) for seed in range(episodes)] for name, make in HEURISTICS.items()
     }
     dilated = task.dilated(mask_in_info=False)
-    for name, player in {**(rivals or {}), "ppo": agent}.items():
+    for name, player in agents.items():
         results[name] = [play(dilated, player, seed) for seed in range(episodes)]
     return results
 

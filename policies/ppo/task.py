@@ -47,7 +47,7 @@ TASKS = {
     "single-slot": Task("single-slot"),
     "deeprm": Task("deeprm"),
     "metric": Task("metric"),
-    "trace": Task("trace", machines=6, jobs=256, load=1.0, kernel=(4, 4)),
+    "trace": Task("trace", machines=6, jobs=384, load=1.0, kernel=(4, 4)),
 }
 
 

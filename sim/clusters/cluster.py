@@ -122,6 +122,14 @@ class ClusterABC(ABC):
         waits = np.where(jobs.starts < 0, self.tick, jobs.starts) - jobs.arrivals
         return (1 + waits / jobs.lengths)[jobs.arrivals <= self.tick]
 
+    def machine_traits(self) -> dict[str, Floats]:
+        """Further arrays, `[machines, resources]`, for observations to show. They change as `usage` does."""
+        return {} if self.machines.scale is None else {"scale": self.machines.scale}
+
+    def job_traits(self) -> dict[str, Floats]:
+        """Further arrays, `[jobs, resources]`, for observations to show once a job has arrived."""
+        return {}
+
     def _occupy(self, job: int, machine: int) -> None:
         self.machines.place(self.jobs.shares[job], machine)
 

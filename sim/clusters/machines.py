@@ -16,7 +16,7 @@ __all__ = ["Machines"]
 # An exact fit fits, although ten float32 tenths add up to a little more than 1.
 TOLERANCE = np.float32(2e-6)
 # Observation spaces need a finite bound; the state itself is never cut off at this one.
-OVERLOAD_CEILING = 8.0
+OVERLOAD_BOUND = 8.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class Machines:
         self.usage = checked_usage(usage, "machines", float(np.finfo(np.float32).max))
         self._cell_shares = shares_of(self.usage) if self.usage.ndim == 4 else None
         self.overload = overload
-        self.ceiling = OVERLOAD_CEILING if overload or self.usage.max() > 1 else 1.0
+        self.bound = OVERLOAD_BOUND if overload or self.usage.max() > 1 else 1.0
         self.scale: Floats | None = None if scale is None else np.array(scale, np.float32)
         if self._cell_shares is not None and (overload or repeating or scale is not None):
             raise UserError("machines made of cells take neither overload, repeating nor scale")
@@ -80,7 +80,7 @@ class Machines:
             shares[:] = shares_of(cells[None])[0]
         else:
             shares += job if self.scale is None else job * self.scale[machine][:, None]
-            if self.ceiling == 1:
+            if self.bound == 1:
                 np.minimum(shares, 1, out=shares)
         self._measure_room(machine)
 
@@ -100,7 +100,7 @@ class Machines:
             return
         room = self._room[machines]
         np.subtract(1 + TOLERANCE, self.shares[machines], out=room)
-        if self.ceiling != 1:
+        if self.bound != 1:
             np.maximum(room, 0, out=room)
         if self.scale is not None:
             room /= self.scale[machines][..., None]

@@ -81,7 +81,7 @@ class Machine(Protocol):
 class MachineCollection(Protocol):
     """All the machines. `usage` is the same array, changed in place, from one tick to the next."""
 
-    ceiling: float
+    bound: float
     """The highest usage that an observation shows: 1, unless machines can be overloaded."""
     scale: Floats | None
     """`[machines, resources]`: what a job's share is multiplied by there. None if all are alike."""

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from sim.errors import UserError
 from sim.layout import RESOURCES, TICKS, Doubles, Floats
 from sim.state.cluster_state import ClusterState
+from sim.tensor_file import read_tensor_file
 
 __all__ = ["Snapshot", "read_snapshot"]
 
 FORMAT = "dovetail-snapshot"
-VERSION = "1"
+VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Snapshot:
         """The content of a safetensors file that `read_snapshot` opens."""
         header = {
             "format": FORMAT,
-            "version": VERSION,
+            "version": str(VERSION),
             "taken_at_seconds": str(float(self.taken_at_seconds)),
             "nodes": json.dumps(self.nodes),
             "workloads": json.dumps(self.workloads),
@@ -62,28 +62,18 @@ class Snapshot:
 
 def read_snapshot(path: Path | str) -> Snapshot:
     """Open a snapshot file. Raises `UserError` for any other file."""
+    header, tensors = read_tensor_file(Path(path), FORMAT, VERSION)
     try:
-        with safe_open(path, "numpy") as file:
-            header = file.metadata() or {}
-            if header.get("format") != FORMAT:
-                raise UserError(f"{path} is a safetensors file, but not a Dovetail snapshot")
-            if header.get("version") != VERSION:
-                raise UserError(
-                    f"{path} is a snapshot of version {header.get('version')}, and this Dovetail reads "
-                    f"version {VERSION}: use the release that wrote it"
-                )
-            snapshot = Snapshot(
-                float(header["taken_at_seconds"]),
-                tuple(json.loads(header["nodes"])),
-                file.get_tensor("shares"),
-                file.get_tensor("allocatable"),
-                tuple(json.loads(header["workloads"])),
-                file.get_tensor("forecasts"),
-            )
-    except UserError:
-        raise
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise UserError(f"cannot read the snapshot {path}: {error}") from error
+        snapshot = Snapshot(
+            float(header["taken_at_seconds"]),
+            tuple(json.loads(header["nodes"])),
+            tensors["shares"],
+            tensors["allocatable"],
+            tuple(json.loads(header["workloads"])),
+            tensors["forecasts"],
+        )
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{path} is damaged: {error!r}") from error
     if not _is_sound(snapshot):
         raise UserError(f"{path} is damaged: its tensors do not match its header, or are not finite")
     return snapshot

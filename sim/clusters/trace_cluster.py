@@ -10,12 +10,16 @@ from sim.clusters.trace_draw import STEPS_PER_HOUR, HourlyTrace
 from sim.clusters.workloads import STANDARD_NODE
 from sim.errors import UserError
 from sim.layout import HOUR_SECONDS, RESOURCES, TICKS, Floats, Ints
+from sim.state.cells import Cells
 from sim.state.cluster_state import ClusterState
 from sim.state.history import hour_of
 from sim.state.pods import Pod
 from sim.traces.trace import STEP_SECONDS, Trace
 
 __all__ = ["TraceCluster"]
+
+TRAITS = Cells._fields[1:]
+"""What the extender's policies see of a node or a pod, beside its usage."""
 
 
 class TraceCluster(MetricCluster):
@@ -57,6 +61,12 @@ class TraceCluster(MetricCluster):
         cores, memory = self._requests[workload].tolist()
         return Pod(str(job), self._trace.names[workload], (cores, memory))
 
+    def machine_traits(self) -> dict[str, Floats]:
+        return dict(zip(TRAITS, self._node_traits, strict=True))
+
+    def job_traits(self) -> dict[str, Floats]:
+        return {f"job_{name}": trait for name, trait in zip(TRAITS, self._job_traits, strict=True)}
+
     def create_jobs(self, rng: np.random.Generator) -> JobCollection:
         cores = len(self.machines) * self.allocatable[0]
         draw = self._draw = self._trace.draw(rng, self._job_count, cores, self.load)
@@ -74,6 +84,10 @@ class TraceCluster(MetricCluster):
         )
         past = slice(max(first_hour - TICKS, 0), first_hour - 1)
         self._requests = trace.mean[:, :, past].mean(axis=-1)
+        self._node_traits, self._job_traits = (
+            [np.zeros((count, len(RESOURCES)), np.float32) for _ in TRAITS]
+            for count in (len(self._nodes), self._job_count)
+        )
         first = hour_of(self._seconds(past.start, 0))
         state.workloads.backfill(self._series(), first, trace.mean[:, :, past], trace.peak[:, :, past])
         nobody = np.empty(0, np.int64)
@@ -81,7 +95,13 @@ class TraceCluster(MetricCluster):
 
     def _occupy(self, job: int, machine: int) -> None:
         self.state.place(self.pod(job), machine, self.state.now)
-        self.machines.shares[machine] = self.state.nodes.shares[machine]
+        self._copy_nodes(self._nodes[machine : machine + 1])
+
+    def _copy_nodes(self, rows: Ints) -> None:
+        copies = (self.machines.shares, *self._node_traits)
+        for copy, part in zip(copies, self.state.nodes.cells(rows), strict=True):
+            # Removing a pod can leave a rounding error below 0.
+            copy[rows] = np.maximum(part, 0)
 
     def _run_tick(self, running: Ints, ending: Ints) -> Floats:
         hour = self._draw.first_hour + self.tick
@@ -113,14 +133,16 @@ class TraceCluster(MetricCluster):
         state.record_pods(pods, usage, now)
         state.record_nodes(self._nodes, totals, now)
         state.refresh(now)
-        self.machines.shares[:] = state.nodes.shares[self._nodes]
+        self._copy_nodes(self._nodes)
         demand *= self._per_unit
         return demand
 
     def _begin_tick(self) -> None:
         super()._begin_tick()
         for job in self.queue.tolist():
-            self.jobs.shares[job] = np.minimum(self.state.profile(self.pod(job)) * self._per_unit, 1)
+            parts = self.state.job(self.pod(job)).as_shares(self._per_unit[:, 0])
+            for copy, part in zip((self.jobs.shares, *self._job_traits), parts, strict=True):
+                copy[job] = np.minimum(part, 1)
 
     def _series(self) -> Ints:
         return np.array([self.state.workloads.add(name) for name in self._trace.names])

@@ -31,7 +31,7 @@ class BasicClusterEnv(gymnasium.Env[Observation, int]):
     so does `info["action_mask"]` unless `mask_in_info` is off.
 
     Observation: `machines` and `jobs`, the cluster's tensors, with zeros for a job that has not arrived;
-    each job's `status`; the ticks that each pending job has `waited`; and `scale`, if machine sizes differ.
+    each job's `status`; the ticks that each pending job has `waited`; and the cluster's traits, if any.
 
     Reward: 1 when a job starts, and 0 for every other step.
 
@@ -66,13 +66,13 @@ class BasicClusterEnv(gymnasium.Env[Observation, int]):
         self._machine_count, self._action_count = len(machines), 1 + jobs * len(machines)
         self.action_space = spaces.Discrete(self._action_count)  # type: ignore[assignment]
         boxes = {
-            "machines": usage_space(cluster, len(machines), ceiling=machines.ceiling),
+            "machines": usage_space(cluster, len(machines), bound=machines.bound),
             "jobs": usage_space(cluster, jobs),
             "status": spaces.Box(0, int(max(JobStatus)), (jobs,), np.int8),
             "waited": number_space(jobs),
         }
-        if machines.scale is not None:
-            boxes["scale"] = number_space(*machines.scale.shape)
+        for name, trait in (cluster.machine_traits() | cluster.job_traits()).items():
+            boxes[name] = number_space(*trait.shape)
         self.observation_space = observation_space(boxes)
         self._layouts = [(name, box.shape, box.dtype, (0,) * len(box.shape)) for name, box in boxes.items()]
         self._last_tick: int | None = None
@@ -174,17 +174,20 @@ class BasicClusterEnv(gymnasium.Env[Observation, int]):
         cluster = self.cluster
         jobs, machines = cluster.jobs, cluster.machines
         usage = jobs.usage.copy()
-        usage[(jobs.arrivals > cluster.tick).nonzero()[0]] = 0
+        hidden = jobs.arrivals > cluster.tick
+        usage[hidden.nonzero()[0]] = 0
         waited = np.zeros(len(jobs), np.float32)
         waited[cluster.queue] = cluster.tick - jobs.arrivals[cluster.queue]
         observation = {
             "jobs": usage,
-            "machines": capped(machines.usage.copy(), machines.ceiling),
+            "machines": capped(machines.usage.copy(), machines.bound),
             "status": jobs.status.copy(),
             "waited": waited,
         }
-        if machines.scale is not None:
-            observation["scale"] = machines.scale.copy()
+        for name, trait in cluster.machine_traits().items():
+            observation[name] = trait.copy()
+        for name, trait in cluster.job_traits().items():
+            observation[name] = trait * ~hidden[:, None]
         return observation
 
 

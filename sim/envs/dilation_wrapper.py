@@ -10,7 +10,13 @@ from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import NDArray
 
 from sim.clusters.tensors import require_counts, shares_of
-from sim.dilation.array_operation import Kernel, get_window_from_cell, hierarchical_pooling, window_size
+from sim.dilation.array_operation import (
+    Kernel,
+    get_window_from_cell,
+    hierarchical_pooling,
+    update_path,
+    window_size,
+)
 from sim.dilation.dilators import DeepRMDilator, MetricBasedDilator, Pooling
 from sim.dilation.protocol import DilationProtocol
 from sim.envs.basic import SKIP, cluster_env_of
@@ -43,7 +49,8 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
 
     Observation: the `view`, `[kernel_x, kernel_y, *machine_shape]`, where padding looks full; its `level`;
     the picked `job`, or zeros; the `queue`, `[slots, *job_shape]`; the ticks that each has `waited`; the
-    `backlog` of pending jobs beyond the slots; and `scale`, of each cell's largest machine, if sizes differ.
+    `backlog` of pending jobs beyond the slots; and any traits, of the picked job and, pooled by their
+    minimum, of each cell.
     """
 
     def __init__(
@@ -75,15 +82,17 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
         self._action_count = self._first_slot + (0 if fifo else slots)
         self.action_space = spaces.Discrete(self._action_count)  # type: ignore[assignment]
         boxes = {
-            "view": usage_space(self.cluster, *kernel, ceiling=machines.ceiling),
+            "view": usage_space(self.cluster, *kernel, bound=machines.bound),
             "level": number_space(1),
             "job": usage_space(self.cluster),
             "queue": usage_space(self.cluster, slots),
             "waited": number_space(slots),
             "backlog": number_space(1),
         }
-        if machines.scale is not None:
-            boxes["scale"] = number_space(*kernel, machines.scale.shape[1])
+        for name, trait in self.cluster.machine_traits().items():
+            boxes[name] = number_space(*kernel, *trait.shape[1:])
+        for name, trait in self.cluster.job_traits().items():
+            boxes[name] = number_space(*trait.shape[1:])
         self.observation_space = observation_space(boxes)
         self._idle_steps: int | None = None
         self._cached_mask: Bools | None = None
@@ -150,6 +159,8 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
         # An inner wrapper may have taken further steps, or a reset.
         if machine is not None and self.cluster.revision == self._revision + 1:
             self.dilator.update(machine)
+            for levels in self._traits.values():
+                update_path(levels, machine, self.dilator.kernel)
             self._return_to_top()
         else:
             self._start_over()
@@ -161,10 +172,9 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
             self._start_over()
 
     def _start_over(self) -> None:
-        machines = self.cluster.machines
-        self.dilator.rebuild(machines.usage)
-        scale = machines.scale
-        self._scales = None if scale is None else hierarchical_pooling(scale, self.dilator.kernel)
+        self.dilator.rebuild(self.cluster.machines.usage)
+        traits = self.cluster.machine_traits().items()
+        self._traits = {name: hierarchical_pooling(trait, self.dilator.kernel) for name, trait in traits}
         self._return_to_top()
 
     def _return_to_top(self) -> None:
@@ -213,12 +223,14 @@ class DilationWrapper(gymnasium.Wrapper[Observation, int, Any, Any], RecordConst
             "job": np.zeros(usage.shape[1:], usage.dtype) if self.job is None else np.array(usage[self.job]),
             "level": np.array([dilator.level], np.float32),
             "queue": self._queue.copy(),
-            "view": capped(dilator.view(), cluster.machines.ceiling),
+            "view": capped(dilator.view(), cluster.machines.bound),
             "waited": self._waited.copy(),
         }
-        if self._scales is not None:
+        for name, levels in self._traits.items():
             cell = dilator.machines_in_view.start // self._size ** (dilator.level + 1)
-            observation["scale"] = get_window_from_cell(self._scales[dilator.level], cell, dilator.kernel)
+            observation[name] = get_window_from_cell(levels[dilator.level], cell, dilator.kernel)
+        for name, trait in cluster.job_traits().items():
+            observation[name] = np.zeros_like(trait[0]) if self.job is None else trait[self.job].copy()
         if self._base.mask_in_info:
             info["action_mask"] = self._mask().copy()
         if self._base.render_mode == "human":

@@ -16,10 +16,10 @@ Info = dict[str, Any]
 LARGE = 2.0**31
 
 
-def usage_space(cluster: ClusterABC, *leading: int, ceiling: float = 1.0) -> spaces.Box:
+def usage_space(cluster: ClusterABC, *leading: int, bound: float = 1.0) -> spaces.Box:
     """`[*leading, *machine_shape]`, in the cluster's own type."""
     usage = cluster.machines.usage
-    high = 1 if usage.dtype == np.bool_ else ceiling
+    high = 1 if usage.dtype == np.bool_ else bound
     return spaces.Box(0, high, (*leading, *usage.shape[1:]), usage.dtype.type)
 
 
@@ -31,6 +31,6 @@ def observation_space(boxes: dict[str, spaces.Box]) -> gymnasium.Space[Observati
     return cast(gymnasium.Space[Observation], spaces.Dict({**boxes}))
 
 
-def capped(usage: NDArray[Any], ceiling: float) -> NDArray[Any]:
+def capped(usage: NDArray[Any], bound: float) -> NDArray[Any]:
     """`usage`, which is already a copy, with any overload cut off at the space's bound."""
-    return usage if ceiling == 1 else usage.clip(0, ceiling, out=usage)
+    return usage if bound == 1 else usage.clip(0, bound, out=usage)

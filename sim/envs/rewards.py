@@ -98,7 +98,7 @@ class OverloadReward(TickReward):
     def __init__(self, env: Env, *, limit: float = 1.0, weight: float = 1.0, add: bool = False) -> None:
         RecordConstructorArgs.__init__(self, limit=limit, weight=weight, add=add)
         super().__init__(env, weight=weight, add=add)
-        if limit >= 1 and self.cluster.machines.ceiling == 1:
+        if limit >= 1 and self.cluster.machines.bound == 1:
             raise UserError(
                 "no machine of this cluster can pass 1, so the reward would always be 0: "
                 "give a limit below 1, or use MetricCluster(overload=True)"

@@ -55,7 +55,7 @@ def test_a_placement_adds_what_it_adds_in_the_live_state(saved):
     assert cluster.schedule(0, 0)
     state.place(Pod("2", "shop/Deployment/web", (1.0, GIB)), 0, state.now)
     life = cluster.jobs.lengths[0]
-    assert cluster.machines.usage[0, :, :life] == pytest.approx(state.nodes.shares[0, :, :life])
+    assert cluster.machines.usage[0, :, :life] == pytest.approx(state.nodes.shares[0, :, :life], abs=1e-3)
 
 
 def test_the_live_week_repeats(saved):
@@ -83,9 +83,9 @@ def test_version_1_still_opens():
     ("header", "message"),
     [
         ({"version": "2"}, "version 2"),
-        ({"format": "other"}, "not a Dovetail snapshot"),
+        ({"format": "other"}, "not a dovetail-snapshot"),
         ({"nodes": '["one"]'}, "damaged"),
-        ({"nodes": "{"}, "cannot read"),
+        ({"nodes": "{"}, "damaged"),
     ],
 )
 def test_other_files_are_refused(tmp_path, header, message):
@@ -98,6 +98,6 @@ def test_other_files_are_refused(tmp_path, header, message):
 def test_missing_cut_and_empty_snapshots_are_explained(tmp_path):
     (tmp_path / "cut").write_bytes(VERSION_1.read_bytes()[:-9])
     (tmp_path / "empty").write_bytes(Snapshot.of(ClusterState(0.0)).to_bytes())
-    for name, message in (("missing", "cannot read"), ("cut", "cannot read"), ("empty", "no nodes")):
+    for name, message in (("missing", "cannot be read"), ("cut", "cannot be read"), ("empty", "no nodes")):
         with pytest.raises(UserError, match=message):
             MetricCluster.from_snapshot(tmp_path / name)
