@@ -1,7 +1,8 @@
 """Background work shares one thread with the webhook, and gives way to it."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from time import perf_counter
 
 # How long background work may go on before it lets requests in.
@@ -17,14 +18,29 @@ class Pacer:
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
         self._slice_ends = 0.0
+        self._replies = 0
+
+    @asynccontextmanager
+    async def replying(self) -> AsyncIterator[None]:
+        """Keeps background work back until what is written inside has left: uvloop sends between turns."""
+        self._replies += 1
+        try:
+            yield
+            await asyncio.sleep(0)
+        finally:
+            self._replies -= 1
 
     async def pause(self) -> None:
         """Call between small steps of work. It returns at once while the slice lasts."""
-        if perf_counter() < self._slice_ends:
+        if perf_counter() < self._slice_ends and not self._replies:
             return
         async with self._turn:
             for _ in range(EMPTY_TURNS):
                 await asyncio.sleep(0)
+            # Bounded, so that a client which does not read its reply cannot stop the background work.
+            for _ in range(EMPTY_TURNS):
+                if self._replies:
+                    await asyncio.sleep(0)
         self._slice_ends = perf_counter() + SLICE_SECONDS
 
     async def run(self, pieces: Iterable[object]) -> None:

@@ -76,7 +76,7 @@ class Extender:
             admin = Admin(self.mirror, self.settings, self.journal, self.poller, self.metrics, self.ready)
             self.admin_url = await stack.enter_async_context(serving(admin.application(), admin_socket))
             stack.push_async_callback(self._stop)
-            webhook, tls = Webhook(self.advisor, self.settings, self.metrics), self._tls
+            webhook, tls = Webhook(self.advisor, self.settings, self._pacer, self.metrics), self._tls
             self.webhook_url = await stack.enter_async_context(
                 serving(webhook.application(), webhook_socket, tls.context if tls else None, webhook.drain)
             )
@@ -101,11 +101,14 @@ class Extender:
             await self._keeper.save(self._refreshing)
 
     async def _start(self) -> None:
+        # The first refresh makes the whole tensor, several times faster than adding pod after pod would.
+        self.state.forecasting = False
         # Nodes first, so that each pod is counted as it arrives.
         self._spawn(self.node_watch.run)
         await self.node_watch.listed.wait()
         self._spawn(self.pod_watch.run)
         await self.pod_watch.listed.wait()
+        self.state.forecasting = True
         await _surviving(self.poll)
         self.advisor.ready = True
         self.metrics.ready.set(1)
@@ -119,7 +122,7 @@ class Extender:
         if self.options.poll_automatically:
             self._spawn(lambda: _every(lambda: settings.current.config.metrics.interval_seconds, self.poll))
         self._spawn(lambda: _every(lambda: settings.current.config.history.save_every_seconds, self.save))
-        self._spawn(lambda: _every(lambda: TICK_SECONDS, self._expire_assumptions))
+        self._spawn(lambda: _every(lambda: TICK_SECONDS, self.expire_assumptions))
         self._restart_backfill()
 
     async def _stop(self) -> None:
@@ -130,7 +133,7 @@ class Extender:
         if self.ready.is_set():
             await self.save()
 
-    async def _expire_assumptions(self) -> None:
+    async def expire_assumptions(self) -> None:
         for uid in self.mirror.overdue(self.settings.current.config.webhook.assume_seconds):
             self.mirror.forget_assumption(uid)
 

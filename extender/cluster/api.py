@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -40,6 +39,8 @@ class KubernetesApi:
         self._kubeconfig = str(kubeconfig) if kubeconfig else os.environ.get("KUBECONFIG")
         self._context = context
         self._client: Any = None
+        self._retired: Any = None
+        """The one before, on which a watch may still be running."""
         self._logging_in = asyncio.Lock()
 
     async def log_in(self) -> None:
@@ -51,9 +52,11 @@ class KubernetesApi:
             raise UserError(f"there is no kubeconfig at {file}; name one with --kubeconfig")
         try:
             if in_cluster:
-                config.load_incluster_config(settings)
+                config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
             else:
-                await config.load_kube_config(file, self._context, settings, persist_config=False)
+                await config.load_kube_config(  # type: ignore[no-untyped-call]
+                    file, self._context, settings, persist_config=False
+                )
             settings.client_session_kwargs = {"read_bufsize": 2 * CHUNK_BYTES}
             settings.connection_pool_maxsize = 0
             fresh = client.ApiClient(settings)
@@ -61,13 +64,13 @@ class KubernetesApi:
             where = "the pod's service account" if in_cluster else f"the kubeconfig {file}"
             raise UserError(f"{where} cannot be used: {error}") from error
         fresh.user_agent = "dovetail"
-        old, self._client = self._client, fresh
-        if old:
-            await old.close()
+        expired, self._retired, self._client = self._retired, self._client, fresh
+        if expired:
+            await expired.close()
 
     async def close(self) -> None:
-        if self._client:
-            await self._client.close()
+        for each in filter(None, (self._retired, self._client)):
+            await each.close()
 
     async def authorization(self) -> dict[str, str]:
         """The header with the present token, if the login has one."""
@@ -88,11 +91,7 @@ class KubernetesApi:
         what = f"GET {path}"
         with remote_errors(what):
             used = self._client
-            try:
-                response = await self._send(path, query, silence_seconds)
-            except ssl.SSLError:
-                await self._log_in_again(used)
-                raise
+            response = await self._send(path, query, silence_seconds)
             if response.status == 401:
                 response.close()
                 await self._log_in_again(used)

@@ -169,7 +169,7 @@ class Mirror:
     # Pods whose binding has yet to show
 
     def assume(self, pod: Pod, node: int) -> None:
-        if pod.uid not in self.bound:
+        if pod.uid not in self.bound and self.state.nodes.used[node]:
             self.assumed.pop(pod.uid, None)
             now = self.assumed[pod.uid] = self.clock()
             self.state.place(pod, node, now)

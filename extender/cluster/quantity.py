@@ -2,10 +2,11 @@
 
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
 
-from kubernetes.utils.quantity import parse_quantity
+from kubernetes.utils import quantity as client_quantity
 
 from extender.cluster.objects import Quantity
 
@@ -13,6 +14,7 @@ from extender.cluster.objects import Quantity
 _GRAMMAR = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,4})?", re.ASCII)
 _LARGEST = Decimal(2**63 - 1)
 _LONGEST = 100
+_parse: Callable[[str], Decimal] = client_quantity.parse_quantity
 
 
 @lru_cache(maxsize=4096)
@@ -21,7 +23,7 @@ def thousandths(quantity: Quantity) -> int:
     text = str(quantity)
     if len(text) > _LONGEST or not _GRAMMAR.fullmatch(text):
         raise ValueError(f"{text[:_LONGEST]!r} is not a quantity")
-    amount = parse_quantity(text)
+    amount = _parse(text)
     if amount < 0:
         raise ValueError(f"{text!r} is negative")
     return math.ceil(min(amount, _LARGEST) * 1000)
@@ -37,6 +39,6 @@ def usage_amount(quantity: str) -> float:
     except (ValueError, IndexError, OverflowError):
         pass
     try:
-        return float(parse_quantity(quantity))
+        return float(_parse(quantity))
     except (ValueError, ArithmeticError):
         return math.nan

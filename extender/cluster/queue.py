@@ -8,14 +8,13 @@ Rank = tuple[int, float, int]
 
 
 class Queue:
-    """Keeps `state.pending`: by priority, then creation, then arrival. One counted on a node is left out."""
+    """Keeps `state.pending`: by priority, then creation to the second, then version. Assumed pods are left out."""
 
     def __init__(self, state: ClusterState, scheduler_name: str) -> None:
         self._state = state
         self._scheduler_name = scheduler_name
         self.unbound: dict[str, tuple[Rank, Pod, str | None]] = {}
         """Every unbound pod, with the scheduler that it is ready for."""
-        self._arrivals = 0
         self._in_order = True
 
     def serve(self, scheduler_name: str) -> None:
@@ -27,10 +26,10 @@ class Queue:
 
     def put(self, item: PodObject, pod: Pod) -> None:
         meta, spec = item.metadata, item.spec
-        self._arrivals += 1
         created = meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0.0
+        version = int(meta.resource_version) if meta.resource_version.isdecimal() else 0
         known = self.unbound.get(pod.uid)
-        rank = known[0] if known else (-(spec.priority or 0), created, self._arrivals)
+        rank = known[0] if known else (-(spec.priority or 0), created, version)
         ready = not spec.scheduling_gates and not meta.deletion_timestamp
         self.unbound[pod.uid] = rank, pod, spec.scheduler_name if ready else None
         self.release(pod.uid)

@@ -8,6 +8,9 @@ from extender.cluster.quantity import thousandths
 __all__ = ["asks_for_devices", "effective"]
 
 Side = Literal["requests", "limits"]
+Pair = tuple[int, int]
+"""Thousandths of cores and of bytes."""
+NOTHING: Pair = (0, 0)
 
 
 def effective(pod: PodObject, side: Side = "requests") -> tuple[float, float]:
@@ -16,44 +19,40 @@ def effective(pod: PodObject, side: Side = "requests") -> tuple[float, float]:
     max(containers + sidecars, each init container + the sidecars before it), unless the pod states its
     own amount; plus the overhead.
     """
-    return _total(pod, side, "cpu") / 1000, float(-(-_total(pod, side, "memory") // 1000))
-
-
-def _total(pod: PodObject, side: Side, resource: str) -> int:
     spec, status = pod.spec, pod.status
-    total = sidecars = starting = 0
+    total = sidecars = starting = NOTHING
     for container in spec.containers or ():
-        total += _resizable(pod, container, status.container_statuses, side, resource)
+        total = _sum(total, _resizable(pod, container, status.container_statuses, side))
     for container in spec.init_containers or ():
         if container.restart_policy == "Always":
-            sidecars += _resizable(pod, container, status.init_container_statuses, side, resource)
+            sidecars = _sum(sidecars, _resizable(pod, container, status.init_container_statuses, side))
         else:
-            own = _amount(getattr(container.resources, side, None), resource)
-            starting = max(starting, sidecars + own)
-    total = max(total + sidecars, starting)
-    stated = getattr(spec.resources, side, None)
-    if stated and resource in stated:
-        total = _amount(stated, resource)
-    # No limit stays no limit.
-    return total + _amount(spec.overhead, resource) if total or side == "requests" else 0
+            starting = _max(starting, _sum(sidecars, _pair(getattr(container.resources, side, None))))
+    cpu, memory = _max(_sum(total, sidecars), starting) if spec.init_containers else total
+    if stated := getattr(spec.resources, side, None):
+        cpu = thousandths(stated["cpu"]) if "cpu" in stated else cpu
+        memory = thousandths(stated["memory"]) if "memory" in stated else memory
+    if spec.overhead:
+        more_cpu, more_memory = _pair(spec.overhead)
+        # No limit stays no limit.
+        cpu += more_cpu if cpu or side == "requests" else 0
+        memory += more_memory if memory or side == "requests" else 0
+    return cpu / 1000, float(-(-memory // 1000))
 
 
 def _resizable(
-    pod: PodObject,
-    container: Container,
-    statuses: tuple[ContainerStatus, ...] | None,
-    side: Side,
-    resource: str,
-) -> int:
+    pod: PodObject, container: Container, statuses: tuple[ContainerStatus, ...] | None, side: Side
+) -> Pair:
     """During an in-place resize the larger amount counts, unless the new one can never be granted."""
-    wanted = _amount(getattr(container.resources, side, None), resource)
+    amounts = getattr(container.resources, side, None)
     for status in statuses or ():
         if status.name == container.name and status.resources is not None:
-            held = _amount(getattr(status.resources, side), resource)
-            if side == "requests":
-                held = max(held, _amount(status.allocated_resources, resource))
-            return held if wanted <= held or _resize_is_infeasible(pod) else wanted
-    return wanted
+            applied = getattr(status.resources, side)
+            allocated = status.allocated_resources if side == "requests" else applied
+            if not amounts == applied == allocated:
+                held = _max(_pair(applied), _pair(allocated))
+                return held if _resize_is_infeasible(pod) else _max(held, _pair(amounts))
+    return _pair(amounts)
 
 
 def _resize_is_infeasible(pod: PodObject) -> bool:
@@ -61,8 +60,20 @@ def _resize_is_infeasible(pod: PodObject) -> bool:
     return any(item.type == "PodResizePending" and item.reason == "Infeasible" for item in conditions)
 
 
-def _amount(amounts: Amounts | None, resource: str) -> int:
-    return thousandths(amounts[resource]) if amounts and resource in amounts else 0
+def _pair(amounts: Amounts | None) -> Pair:
+    return (
+        (thousandths(amounts.get("cpu", "0")), thousandths(amounts.get("memory", "0")))
+        if amounts
+        else NOTHING
+    )
+
+
+def _sum(one: Pair, other: Pair) -> Pair:
+    return one[0] + other[0], one[1] + other[1]
+
+
+def _max(one: Pair, other: Pair) -> Pair:
+    return max(one[0], other[0]), max(one[1], other[1])
 
 
 def asks_for_devices(pod: PodObject) -> bool:

@@ -122,8 +122,8 @@ class Watch(Generic[Watched]):
             async for page in pages:
                 version = page.metadata.resource_version
                 for item in page.items or ():
-                    yield item, ""
                     await self._pacer.pause()
+                    yield item, ""
         yield None, version
 
     async def _replace(self) -> None:

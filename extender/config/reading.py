@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import yaml
 from msgspec import inspect
+from msgspec.structs import replace
 
 from extender.config.schema import Config
 from sim.errors import UserError
@@ -28,11 +30,15 @@ def parse_config(content: bytes | None, source: str, overrides: Mapping[str, Any
     document, lines = ({}, {}) if content is None else _load(content, source)
     try:
         merged = _merge(document, overrides or {}, (), lines)
-        return _convert(_known_only(merged, inspect.type_info(Config), ()))
+        config = _convert(_known_only(merged, inspect.type_info(Config), ()))
     except _Fault as fault:
         place = f"{source}, line {lines[fault.keys]}: " if fault.keys in lines else ""
         key = f"{'.'.join(fault.keys)}: " if fault.keys else ""
         raise UserError(f"{place}{key}{fault.message}") from None
+    options = config.policy_options
+    if content is not None and isinstance(options.switching, str):
+        options = replace(options, switching=str(Path(source).parent / options.switching))
+    return replace(config, policy_options=options)
 
 
 def _load(content: bytes, source: str) -> tuple[dict[str, Any], dict[Keys, int]]:
@@ -59,11 +65,12 @@ def _load(content: bytes, source: str) -> tuple[dict[str, Any], dict[Keys, int]]
 
 
 def _note_lines(node: yaml.Node, keys: Keys, lines: dict[Keys, int], seen: set[int], source: str) -> None:
-    if not isinstance(node, yaml.MappingNode) or id(node) in seen:
+    if isinstance(node, yaml.ScalarNode) or id(node) in seen:
         return
     seen.add(id(node))
-    for key, value in node.value:
-        here, line = (*keys, str(key.value)), key.start_mark.line + 1
+    for index, entry in enumerate(node.value):
+        key, value = entry if isinstance(node, yaml.MappingNode) else (None, entry)
+        here, line = (*keys, str(key.value if key else index)), (key or value).start_mark.line + 1
         if here in lines:
             raise UserError(f"{source}, line {line}: {'.'.join(here)} is already set on line {lines[here]}")
         lines[here] = line
@@ -91,6 +98,8 @@ def _known_only(value: Any, kind: inspect.Type, keys: Keys) -> Any:
         choices = [str(choice) for choice in kind.values]
         if str(value) not in choices:
             raise _Fault(keys, f"{value} is not one of {', '.join(choices)}.{_hint(str(value), choices)}")
+    if isinstance(value, list) and isinstance(kind, inspect.VarTupleType):
+        return [_known_only(item, kind.item_type, (*keys, str(index))) for index, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
     if isinstance(kind, inspect.DictType):
@@ -130,5 +139,5 @@ def _convert(document: Any) -> Config:
         return msgspec.convert(document, Config, strict=False)
     except msgspec.ValidationError as error:
         message, _, path = str(error).partition(" - at `")
-        keys = tuple(re.findall(r"\.(\w+)", path))
+        keys = tuple(re.findall(r"\w+", path))
         raise _Fault(keys, message[0].lower() + message[1:]) from None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from extender.config.reading import MAX_CONFIG_BYTES, parse_config
-from extender.config.schema import STOCK_POLICY, Config, PolicyConfig
+from extender.config.schema import STOCK_POLICY, Config
 from extender.options import ServeOptions
 from extender.remote import client_tls
 from extender.telemetry.metrics import Metrics
@@ -26,8 +26,8 @@ class LoadedPolicy:
     name: str
     """As the configuration has it."""
     digest: str
-    """Of its weights file; empty for a policy chosen by name."""
-    options: PolicyConfig
+    """Of its weights or its `switching` file; empty if it has neither."""
+    options: PolicyOptions
     policy: Policy | None
     """None for the stock scheduler alone."""
 
@@ -132,7 +132,7 @@ class LiveSettings:
             client_tls(ca_file, False, cert_file, key_file)
 
     def _policy(
-        self, name: str, folder: Path, options: PolicyConfig, old: LoadedPolicy | None
+        self, name: str, folder: Path, options: PolicyOptions, old: LoadedPolicy | None
     ) -> LoadedPolicy:
         if name == STOCK_POLICY:
             return LoadedPolicy(name, "", options, None)
@@ -142,12 +142,12 @@ class LiveSettings:
             digest = self._digests[file] = _digest(file)
             if digest or _is_file_name(name):
                 name_or_file = str(file)
+        elif name == "switching" and isinstance(options.switching, str):
+            digest = self._digests[Path(options.switching)] = _digest(Path(options.switching))
         # A policy that has not changed keeps whatever it has observed.
         if old and (old.name, old.digest, old.options) == (name, digest, options):
             return old
-        return LoadedPolicy(
-            name, digest, options, load_policy(name_or_file, PolicyOptions(beam=options.beam))
-        )
+        return LoadedPolicy(name, digest, options, load_policy(name_or_file, options))
 
 
 def _is_file_name(name: str) -> bool:

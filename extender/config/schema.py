@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct, field
 
+from policies.options import PolicyOptions
+
 __all__ = ["Config", "PrometheusConfig", "Queries"]
 
 Mode = Literal["observe", "shadow", "canary", "active"]
@@ -24,10 +26,6 @@ class CanaryConfig(Section, frozen=True):
     percent: Annotated[float, Meta(ge=0, le=100)] = 0
     namespaces: tuple[Text, ...] = ()
     stable_policy: Text = STOCK_POLICY
-
-
-class PolicyConfig(Section, frozen=True):
-    beam: Annotated[int, Meta(ge=1, le=100_000)] = 4
 
 
 class FilterConfig(Section, frozen=True):
@@ -129,10 +127,10 @@ class PageConfig(Section, frozen=True):
 class Config(Section, frozen=True):
     version: Literal[1] = 1
     mode: Mode = "active"
-    policy: Text = "greedy"
+    policy: Text = "dilation"
     scheduler_name: Text = "dovetail"
     canary: CanaryConfig = CanaryConfig()
-    policy_options: PolicyConfig = PolicyConfig()
+    policy_options: PolicyOptions = PolicyOptions()
     filter: FilterConfig = FilterConfig()
     accelerator_resources: tuple[Text, ...] = (
         "*gpu*",

@@ -1,7 +1,9 @@
 """The answers to kube-scheduler. They read memory alone, and on any doubt leave the choice to it."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
@@ -25,34 +27,42 @@ from sim.state.pods import Pod
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """All that is needed to answer. Recording it, with `Advisor.conclude`, can wait until that is done."""
+
+    pod: Pod
+    decision: Decision
+    rows: Ints
+    points: Ints
+    advice: Advice | None
+    profile: SchedulerProfile
+    scores: dict[str, int]
+    """What to send: the points of the nodes that get any, if the mode allows."""
+
+
 class Advisor:
     def __init__(self, mirror: Mirror, settings: LiveSettings, journal: Journal, metrics: Metrics) -> None:
         self.ready = False
         self._mirror, self._settings, self._journal, self._metrics = mirror, settings, journal, metrics
         self._state = mirror.state
 
-    def prioritize(self, item: PodObject, pod: Pod, names: Sequence[str]) -> dict[str, int]:
-        """The points of the nodes that get any. The pod is charged to its likeliest node."""
-        settings, mirror = self._settings.current, self._mirror
-        if settings.config.mode == "observe":
-            return {}
-        mirror.forget_assumption(pod.uid)
-        rows = self._rows(names, mirror.scorable, pod)
-        points = self._judge(item, pod, rows, len(names))
-        sent = points if may_steer(settings) else np.zeros_like(points)
-        given = np.flatnonzero(sent)
-        keys = self._state.nodes.keys
-        scores = dict(
-            zip([str(keys[row]) for row in rows[given].tolist()], sent[given].tolist(), strict=True)
-        )
-        if not scores and len(rows) < len(names):
-            rows = self._rows(names, self._state.nodes.row_of, pod)
+    def prioritize(self, item: PodObject, pod: Pod, names: Sequence[str]) -> Judgement | None:
+        """None in `observe`, which judges bindings instead."""
+        if self._settings.current.config.mode == "observe":
+            return None
+        self._mirror.forget_assumption(pod.uid)
+        return self._judge(item, pod, self._rows(names, self._mirror.scorable, pod), len(names))
+
+    def conclude(self, judgement: Judgement, names: Sequence[str]) -> None:
+        """Record a judgement, and charge its pod to the likeliest of the offered nodes."""
+        self._record(judgement)
+        pod, rows, sent, nodes = judgement.pod, judgement.rows, judgement.points, self._state.nodes
+        if not judgement.scores:
+            rows = rows if len(rows) == len(names) else self._rows(names, nodes.row_of, pod)
             sent = np.zeros_like(rows)
         if self.ready and len(rows):
-            policy = settings.candidate.policy
-            profile = policy.profile if policy else SchedulerProfile()
-            mirror.assume(pod, likeliest_node(self._state.nodes, pod, rows, sent, profile))
-        return scores
+            self._mirror.assume(pod, likeliest_node(nodes, pod, rows, sent, judgement.profile))
 
     def filter(self, item: PodObject, pod: Pod, names: Sequence[str]) -> dict[str, str]:
         """The nodes to turn away, with reasons: offered ones only, and never all."""
@@ -67,9 +77,10 @@ class Advisor:
         # Pods may already have been evicted from it to make room.
         barred.pop(item.status.nominated_node_name, None)
         self._metrics.filtered_nodes.inc(len(barred))
+        passed = [name for name in names if name not in barred]
         # With one node left, kube-scheduler does not ask for scores.
-        if len(names) - len(barred) == 1:
-            self.prioritize(item, pod, [name for name in names if name not in barred])
+        if len(set(passed)) == 1 and (judgement := self.prioritize(item, pod, passed)):
+            self.conclude(judgement, passed)
         return barred
 
     def on_binding(self, item: PodObject, pod: Pod, witnessed: bool) -> None:
@@ -79,41 +90,54 @@ class Advisor:
                 if rows is None:
                     self._metrics.unjudged.inc()
                 elif len(rows) > 1:
-                    self._judge(item, pod, rows, len(rows))
+                    self._record(self._judge(item, pod, rows, len(rows)))
             self._journal.settle(item.full_name, pod, item.spec.node_name)
         except Exception:
             log.exception("a binding could not be judged", extra={"pod": item.full_name})
 
-    def _judge(self, item: PodObject, pod: Pod, rows: Ints, offered: int) -> Ints:
+    def _judge(self, item: PodObject, pod: Pod, rows: Ints, offered: int) -> Judgement:
         settings = self._settings.current
-        mode, (side, loaded) = settings.config.mode, side_of(pod.workload, settings)
-        reason, points = self._reason_to_abstain(item, rows), np.zeros_like(rows)
-        decision = Decision(
-            item.full_name, pod.uid, pod.workload, self._mirror.clock(), mode, side, loaded.name, "", offered
-        )
-        if not reason:
+        side, loaded = side_of(pod.workload, settings)
+        outcome, note, advice, points = self._reason_to_abstain(item, rows), "", None, np.zeros_like(rows)
+        if not outcome:
             try:
                 self._mirror.queue.sort()
                 advice = (
                     loaded.policy.advise(self._state, pod, rows) if loaded.policy else Advice.abstain(rows)
                 )
-                if advice.points.shape != rows.shape or not np.isfinite(advice.points).all():
-                    raise ValueError("the policy did not give every node a number")
-                points = np.rint(advice.points).clip(0, MAX_POINTS).astype(np.int64)
-                self._journal.add_reasons(decision, pod, rows, points, advice)
+                points, note = _whole_points(advice, rows), advice.note
             except Exception as error:
                 log.exception("the policy failed", extra={"pod": item.full_name, "policy": loaded.name})
-                reason, points, decision.note = "error", np.zeros_like(rows), str(error)
-        if reason:
-            decision.outcome = reason
-            self._metrics.fallbacks.labels(reason).inc()
-        else:
-            decision.outcome = (
-                "calm" if not points.any() else "steered" if may_steer(settings) else "withheld"
-            )
-            self._metrics.decisions.labels(mode, side, decision.outcome).inc()
-        self._journal.add(decision, rows, points)
-        return points
+                outcome, note, advice = "error", str(error), None
+        given, scores = points.nonzero()[0], {}
+        outcome = outcome or ("calm" if not len(given) else "steered" if may_steer(settings) else "withheld")
+        if outcome == "steered":
+            keys = self._state.nodes.keys
+            pairs = zip(rows[given].tolist(), points[given].tolist(), strict=True)
+            scores = {keys[row]: score for row, score in pairs}
+        mode, now = settings.config.mode, self._mirror.clock()
+        decision = Decision(
+            item.full_name, pod.uid, pod.workload, now, mode, side, loaded.name, outcome, offered
+        )
+        decision.note = note
+        # kube-scheduler is configured for the candidate, whichever side a pod is on.
+        profile = settings.candidate.policy.profile if settings.candidate.policy else SchedulerProfile()
+        return Judgement(pod, decision, rows, points, advice, profile, scores)
+
+    def _record(self, judgement: Judgement) -> None:
+        decision, advice, metrics = judgement.decision, judgement.advice, self._metrics
+        self._journal.add(decision, judgement.rows, judgement.points)
+        if advice is None:
+            metrics.fallbacks.labels(decision.outcome).inc()
+            return
+        metrics.decisions.labels(decision.mode, decision.side, decision.outcome).inc()
+        self._journal.add_reasons(decision, judgement.pod, judgement.rows, judgement.points, advice)
+        if switch := advice.switch:
+            fields = {"previous": switch.previous, "policy": switch.policy, "window": switch.window}
+            log.info("policy switched", extra={**fields, "ratio": switch.ratio, "pod": decision.pod})
+            metrics.switches.labels(switch.policy).inc()
+            metrics.switch_window.set(switch.window)
+            metrics.switch_ratio.set(math.nan if switch.ratio is None else switch.ratio)
 
     def _reason_to_abstain(self, item: PodObject, rows: Ints) -> str:
         if not self.ready:
@@ -127,9 +151,18 @@ class Advisor:
         return "all_stale" if self._state.nodes.stale[rows].all() else ""
 
     def _rows(self, names: Sequence[str], row_of: Mapping[str, int], pod: Pod) -> Ints:
-        """Of the known nodes that are large enough. Whether there is room is the scheduler's judgement."""
+        """Of the known nodes that are large enough, each once. Whether there is room, the scheduler knows."""
         rows = np.fromiter(map(row_of.get, names, repeat(-1)), np.int64, len(names))
         rows = rows[rows >= 0]
+        if np.bincount(rows).max(initial=0) > 1:
+            rows = np.unique(rows)
         cpu_cores, memory_bytes = self._state.nodes.allocatable.take(rows, axis=0).T
         fitting: Ints = rows[(cpu_cores >= pod.requests[0]) & (memory_bytes >= pod.requests[1])]
         return fitting
+
+
+def _whole_points(advice: Advice, rows: Ints) -> Ints:
+    if advice.points.shape != rows.shape or not math.isfinite(advice.points.sum()):
+        raise ValueError("the policy did not give every node a number")
+    points: Ints = np.minimum(np.maximum(np.rint(advice.points), 0), MAX_POINTS).astype(np.int64)
+    return points

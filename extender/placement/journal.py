@@ -57,7 +57,6 @@ class Journal:
         cpu_cores, memory_bytes = state.profile(pod).max(axis=1).tolist()
         hours = int(state.workloads.hours_known(np.array([state.workloads.row_of[pod.workload]]))[0])
         decision.profile = Profile(hours, cpu_cores, memory_bytes)
-        decision.note = advice.note
         if descent:
             best = descent.reached[np.lexsort((descent.costs, -points[descent.reached]))[:BEST_NODES]]
             decision.zooms = tuple(

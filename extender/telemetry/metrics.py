@@ -39,6 +39,12 @@ class Metrics:
             "node",
         )
 
+        self.switches = counter("policy_switches", "Changes of policy by `switching`.", "policy")
+        self.switch_window = gauge("policy_switch_window_pods", "The window of the last switch.")
+        self.switch_ratio = gauge(
+            "policy_switch_ratio", "Its low-power pods per high-power one; NaN if all were of one class."
+        )
+
         self.nodes = gauge("nodes", "Nodes, by whether they have a recent sample.", "state")
         self.pods = gauge("pods", "Pods that count against a node, or wait for this scheduler.", "state")
         self.workloads = gauge("workloads", "Workloads in the history.")

@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from time import perf_counter
 
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
 from extender.config.reloading import LiveSettings
+from extender.pacing import Pacer
 from extender.placement.advising import Advisor
 from extender.telemetry.metrics import Metrics
 from extender.webhook.wire import BadRequestError, Question, filter_reply, read_question, scores_reply
@@ -23,8 +25,8 @@ class _TooLargeError(Exception):
 
 
 class Webhook:
-    def __init__(self, advisor: Advisor, settings: LiveSettings, metrics: Metrics) -> None:
-        self._advisor, self._settings, self._metrics = advisor, settings, metrics
+    def __init__(self, advisor: Advisor, settings: LiveSettings, pacer: Pacer, metrics: Metrics) -> None:
+        self._advisor, self._settings, self._pacer, self._metrics = advisor, settings, pacer, metrics
         self._in_flight = 0
 
     def application(self) -> web.Application:
@@ -44,8 +46,7 @@ class Webhook:
         limit = self._settings.current.config.webhook.max_body_bytes
         self._in_flight += 1
         try:
-            question = read_question(await _read_body(request, limit))
-            response = web.Response(body=self._answer(verb, question), content_type="application/json")
+            response = await self._reply(request, verb, read_question(await _read_body(request, limit)))
         except BadRequestError as error:
             log.warning("bad request", extra={"verb": verb, "error": str(error)})
             response = web.json_response({"Error": str(error)}, status=400)
@@ -59,17 +60,37 @@ class Webhook:
         self._metrics.latency.labels(verb).observe(perf_counter() - started)
         return response
 
-    def _answer(self, verb: str, question: Question) -> bytes:
-        """A fault of ours gives the answer that changes nothing."""
-        arguments = question.item, question.pod, question.names
-        try:
+    async def _reply(self, request: web.Request, verb: str, question: Question) -> web.Response:
+        """The scheduler gets its answer first, and works on while we do the bookkeeping."""
+        arguments, barred, judgement = (question.item, question.pod, question.names), {}, None
+        with self._falling_back(question):
             if verb == "filter":
-                return filter_reply(question, self._advisor.filter(*arguments))
-            return scores_reply(self._advisor.prioritize(*arguments))
+                barred = self._advisor.filter(*arguments)
+            else:
+                judgement = self._advisor.prioritize(*arguments)
+        body = (
+            filter_reply(question, barred)
+            if verb == "filter"
+            else scores_reply(judgement.scores if judgement else {})
+        )
+        response = web.Response(body=body, content_type="application/json")
+        async with self._pacer.replying():
+            with suppress(ConnectionError):
+                await response.prepare(request)
+                await response.write_eof()
+        if judgement:
+            with self._falling_back(question):
+                self._advisor.conclude(judgement, question.names)
+        return response
+
+    @contextmanager
+    def _falling_back(self, question: Question) -> Iterator[None]:
+        """A fault of ours leaves the answer that changes nothing."""
+        try:
+            yield
         except Exception:
-            log.exception("request failed", extra={"verb": verb, "pod": question.item.full_name})
+            log.exception("request failed", extra={"pod": question.item.full_name})
             self._metrics.fallbacks.labels("error").inc()
-            return filter_reply(question, {}) if verb == "filter" else scores_reply({})
 
 
 async def _read_body(request: web.Request, limit: int) -> bytes:

@@ -47,7 +47,6 @@ class Question:
     item: PodObject
     pod: Pod
     names: list[str]
-    """Distinct, in the order offered."""
     objects: dict[str, msgspec.Raw] | None
     """The Node objects as they came, if the scheduler is not `nodeCacheCapable`."""
 
@@ -68,7 +67,7 @@ def read_question(body: bytes) -> Question:
     except ValueError as error:
         raise BadRequestError(f"{error} - in the resources of `$.Pod`") from None
     if arguments.node_names is not None:
-        return Question(arguments.pod, pod, list(dict.fromkeys(arguments.node_names)), None)
+        return Question(arguments.pod, pod, arguments.node_names, None)
     if arguments.nodes is None:
         raise BadRequestError("the request has neither `NodeNames` nor `Nodes`")
     try:

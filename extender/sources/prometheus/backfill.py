@@ -40,7 +40,7 @@ class Backfill:
     async def run(self) -> None:
         state = self._mirror.state
         present = hour_of(state.now)
-        known = np.isfinite(state.remainders.mean[:, CPU]).any(axis=0)
+        known = np.isfinite(state.remainders.mean[:, CPU]).sum(axis=0)
         missing = [hour for hour in range(present - 1, present - TICKS, -1) if not known[hour % TICKS]]
         total, delay = len(missing), RETRY_SECONDS[0]
         async with PrometheusClient(self._config) as client:
@@ -120,9 +120,9 @@ class Backfill:
             live = mirror.bound.get(mirror.uid_of.get(name, ""))
             namespace, _, pod = name.partition("/")
             workload = live.workload if live else owners.get(name)
-            replicas.setdefault(workload or workload_from_name(namespace, pod, state.workloads), []).append(
-                row
-            )
+            replicas.setdefault(
+                workload or workload_from_name(namespace, pod, state.workloads.row_of), []
+            ).append(row)
             home = nodes.row_of.get(node or (live.node if live else ""))
             if home is not None:
                 complete = np.isfinite(pods.values[row]).all(axis=0)

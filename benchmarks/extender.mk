@@ -1,0 +1,12 @@
+# The extender's speed targets (docs/performance.md). Linux only; run them on an idle machine.
+.PHONY: bench bench-latency bench-throughput
+
+# One after the other, also under `make -j`, and both even if the first misses a target.
+bench: install
+	$(MAKE) -j1 --keep-going bench-latency bench-throughput
+
+bench-latency: install
+	$(BIN)/python -m benchmarks.extender_latency
+
+bench-throughput: install
+	$(BIN)/python -m benchmarks.extender_throughput

@@ -1,0 +1,179 @@
+"""After each mishap with the real API server, the state equals that of an extender which has just listed."""
+
+import time
+from contextlib import suppress
+
+import pytest
+from kubernetes.aio.config import incluster_config
+
+from extender.cluster import watching
+from extender.embedded import EmbeddedExtender
+from extender.local import Usage, objects, wait_until
+from extender.options import ServeOptions
+from sim.layout import GIB
+from tests.extender.calling import metric, scores
+from tests.extender.cluster.relay import Relay
+
+
+def contents(state):
+    nodes, pods = state.nodes, state.pods
+    return {
+        "nodes": {
+            name: (nodes.allocatable[row].tolist(), nodes.requested[row].round(6).tolist(), nodes.labels[row])
+            for name, row in nodes.row_of.items()
+        },
+        "pods": {uid: nodes.keys[pods.node[row]] for uid, row in pods.row_of.items()},
+        "pending": set(state.pending),
+    }
+
+
+def assert_equals_a_fresh_list(extender, start):
+    extender.catch_up()
+    assert extender.inspect(contents) == start().inspect(contents)
+
+
+def populate(plane):
+    for name in ("a", "b"):
+        plane.client.create(objects.node(name))
+    for name, node in (("stays", "a"), ("goes", "a"), ("finishes", "b"), ("waits", None)):
+        plane.client.create(objects.pod(name, 1, node_name=node, scheduler="dovetail"))
+    plane.metrics.report({"a": Usage(2, GIB), "b": Usage(14, GIB)})
+
+
+def change(plane):
+    plane.client.delete(objects.pod("goes"))
+    plane.client.delete(objects.pod("waits"))
+    plane.client.patch(objects.pod("finishes"), {"status": {"phase": "Succeeded"}}, "status")
+    plane.client.delete(objects.node("b"))
+    plane.client.create(objects.node("c", 8))
+    plane.client.create(objects.pod("comes", 2, node_name="c"))
+
+
+def restart(plane):
+    def metrics_are_routed():
+        with suppress(OSError):
+            return plane.client.get("/apis/metrics.k8s.io/v1beta1/nodes")
+
+    plane.restart_apiserver()
+    wait_until(metrics_are_routed, "the metrics API")
+
+
+@pytest.fixture
+def relay(plane, tmp_path):
+    with Relay(plane.url) as relay:
+        relay.kubeconfig = tmp_path / "kubeconfig"
+        relay.kubeconfig.write_text(plane.kubeconfig.read_text().replace(plane.url, relay.url))
+        yield relay
+
+
+def test_a_list_of_several_pages(plane, start, monkeypatch):
+    populate(plane)
+    whole = start().inspect(contents)
+    monkeypatch.setattr(watching, "PAGE_SIZE", 1)
+    assert start().inspect(contents) == whole
+    assert (len(whole["nodes"]), len(whole["pods"]), len(whole["pending"])) == (2, 3, 1)
+
+
+def test_a_restart_that_leaves_the_watch_with_410_while_the_token_rotates(
+    plane, start, relay, tmp_path, monkeypatch
+):
+    """In a pod's own configuration. The restart also clears the API server's memory of the old token."""
+
+    def log_in_as(name):
+        account = {
+            "apiVersion": "v1",
+            "kind": "ServiceAccount",
+            "metadata": {"name": name, "namespace": "default"},
+        }
+        plane.client.create(account)
+        plane.kubectl(
+            "create",
+            "clusterrolebinding",
+            name,
+            "--clusterrole=cluster-admin",
+            f"--serviceaccount=default:{name}",
+        )
+        (tmp_path / "token").write_text(plane.kubectl("create", "token", name).strip())
+        return account
+
+    populate(plane)
+    old_account = log_in_as("before-rotation")
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", relay.url.rpartition(":")[2])
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(plane.authority.certificate))
+    monkeypatch.setattr(watching, "RETRY_SECONDS", (0.05, 0.2))
+    extender = start(kubeconfig=None)
+
+    relay.mute()
+    change(plane)
+    log_in_as("after-rotation")
+    plane.client.delete(old_account)
+    restart(plane)
+    relay.cut()
+    for resource in ("nodes", "pods"):
+        wait_until(
+            lambda r=resource: metric(extender, "watch_restarts_total", resource=r, reason="expired"),
+            "410",
+            15,
+        )
+    assert_equals_a_fresh_list(extender, start)
+    assert set(extender.inspect(contents)["nodes"]) == {"a", "c"}
+    extender.poll()
+
+
+def test_a_watch_that_goes_silent(plane, start, relay):
+    populate(plane)
+    extender = start(kubeconfig=relay.kubeconfig, watch_seconds=1)
+    wait_until(lambda: metric(extender, "watch_up") == 2, "both watches")
+    relay.mute()
+    change(plane)
+    wait_until(
+        lambda: metric(extender, "watch_restarts_total", reason="silent") >= 2, "silence to be noticed"
+    )
+    wait_until(lambda: extender.inspect(contents) == start().inspect(contents), "the changes")
+
+
+def test_a_node_that_is_deleted_and_comes_back_under_its_name(plane, start):
+    populate(plane)
+    extender = start()
+    plane.client.delete(objects.node("a"))
+    extender.catch_up()
+    assert set(extender.inspect(contents)["pods"].values()) == {"b"}
+    plane.client.create(objects.node("a", 4, zone="elsewhere"))
+    assert_equals_a_fresh_list(extender, start)
+    # The samples of the machine that is gone say nothing about the new one.
+    assert metric(extender, "nodes", state="stale") == 1
+
+
+def test_replies_neither_wait_for_nor_call_a_stalled_api_server_and_source(plane, start, relay):
+    populate(plane)
+    extender = start(
+        kubeconfig=relay.kubeconfig, poll_automatically=True, overrides={"metrics": {"intervalSeconds": 0.1}}
+    )
+    expected = scores(extender, objects.pod("web"), ["a", "b"])
+    assert expected
+    wait_until(lambda: metric(extender, "watch_up") == 2, "both watches")
+    relay.flowing.clear()
+    time.sleep(1)  # by now a poll hangs
+    calls, polls, replies = relay.calls, metric(extender, "source_polls_total"), 0
+    deadline = time.monotonic() + 9
+    while time.monotonic() < deadline:
+        assert scores(extender, objects.pod("web"), ["a", "b"]) == expected
+        replies += 1
+        time.sleep(0.05)
+    # The stall still lasts, so no reply can have waited for it.
+    assert replies > 1
+    assert (relay.calls, metric(extender, "source_polls_total")) == (calls, polls)
+    relay.flowing.set()
+    wait_until(lambda: metric(extender, "source_polls_total", result="ok") > polls, "polls to resume")
+
+
+def test_missing_rights_are_logged_in_the_api_servers_words(plane, caplog):
+    options = ServeOptions(
+        kubeconfig=plane.kubeconfig_for("nobody"), listen="127.0.0.1:0", admin_listen="127.0.0.1:0"
+    )
+    with pytest.raises(TimeoutError), EmbeddedExtender(options, timeout_seconds=1):
+        pass
+    assert 'nodes is forbidden: User "nobody" cannot list' in caplog.records[0].error
