@@ -8,7 +8,7 @@ from sim.traces.trace import STEP_SECONDS, Trace
 __all__ = ["generate_trace"]
 
 MONDAY_SECONDS = 1_704_067_200.0  # 2024-01-01 00:00 UTC
-BURST_GROUPS = 4
+BURST_GROUPS = 2
 MAX_CORES = 8.0
 KINDS = {"steady": 0.35, "daily": 0.3, "weekly": 0.1, "burst": 0.12, "job": 0.13}
 
@@ -21,11 +21,11 @@ def generate_trace(seed: int = 0, workloads: int = 240, days: int = 21) -> Trace
     kinds = rng.choice(list(KINDS), workloads, p=list(KINDS.values()))
     usage = np.empty((workloads, 2, len(hours)), np.float32)
     for row, kind in enumerate(kinds):
-        floor = rng.lognormal(np.log(0.08), 0.8)
+        floor = rng.lognormal(np.log(0.05), 0.8)
         if kind == "steady":
             activity, cores = np.ones_like(hours), rng.lognormal(np.log(0.1), 0.8)
         elif kind == "burst":
-            activity, cores = bursts[rng.integers(BURST_GROUPS)], rng.uniform(3, 7)
+            activity, cores = bursts[rng.integers(BURST_GROUPS)], rng.uniform(5, 8)
         elif kind == "job":
             activity, cores = _short_jobs(rng, hours), rng.uniform(1, 4)
         else:
@@ -43,7 +43,7 @@ def generate_trace(seed: int = 0, workloads: int = 240, days: int = 21) -> Trace
 def _group_bursts(rng: np.random.Generator, hours: Doubles) -> Doubles:
     """1 during a burst: on most days, for some hours, at about the group's usual time."""
     active = np.zeros_like(hours)
-    usual_hour, length = rng.uniform(0, 24), rng.uniform(2, 5)
+    usual_hour, length = rng.uniform(0, 24), rng.uniform(4, 7)
     for day in range(-1, int(hours[-1] // 24) + 1):
         if rng.random() < 0.75:
             start = day * 24 + usual_hour + rng.normal(0, 0.7)
