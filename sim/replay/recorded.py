@@ -28,13 +28,11 @@ class RecordedSource(Source):
     """How many to replay; by default all but the first week, and at least the second half."""
     growth: float = 1.0
     """The factor on the pods' usage. Requests stay as recorded."""
-    end_step: int | None = None
-    """Where the recording is cut off, for training that must not see its last days."""
 
     @property
     def steps(self) -> range:
         """The steps that are replayed."""
-        end = self.recording.usage.shape[-1] if self.end_step is None else self.end_step
+        end = self.recording.usage.shape[-1]
         first = (
             min(7 * STEPS_PER_DAY, end // 2) if self.days is None else end - round(self.days * STEPS_PER_DAY)
         )
@@ -53,7 +51,7 @@ class RecordedSource(Source):
             recording.pod_workload, first, after - first, whole_requests(recording.pod_requests)
         )
         order = self._pod_order()
-        pinned = np.where(recording.pinned[recording.pod_workload], recording.pod_node, -1)
+        pinned = np.where(recording.pod_pinned, recording.pod_node, -1)
         nodes = tuple(
             EpisodeNode(name, (cores, memory), labels, max_pods, range(*span))
             for name, labels, (cores, memory), max_pods, span in zip(
@@ -65,7 +63,7 @@ class RecordedSource(Source):
                 strict=True,
             )
         )
-        usage = hold_gaps(recording.usage[..., : steps.stop]) * np.float32(self.growth)
+        usage = hold_gaps(recording.usage) * np.float32(self.growth)
         return Episode(
             seed=seed,
             nodes=nodes,
@@ -77,7 +75,7 @@ class RecordedSource(Source):
             first_measured_step=steps.start,
             history_steps=min(steps.start, 7 * STEPS_PER_DAY),
             spread=recording.spread,
-            background=np.nan_to_num(recording.background[..., : steps.stop]).transpose(2, 0, 1),
+            background=np.nan_to_num(recording.background).transpose(2, 0, 1),
             retry=True,
         )
 
@@ -104,8 +102,8 @@ class RecordedSource(Source):
         facts = self.describe()
         return [
             f"The nodes, pods, requests and usage of {facts['trace']}: its last {facts['days']:.3g} days, after "
-            f"{facts['history_days']:.3g} of history. Each policy places every pod but those of DaemonSets, "
-            "without their affinities and taints; `recorded` is the placement that really happened.",
+            f"{facts['history_days']:.3g} of history. Each policy places every pod but those of DaemonSets "
+            "and of tainted nodes, without their affinities; `recorded` is the placement that really happened.",
             "Measured usage cannot exceed a node's capacity, so unserved CPU reads near zero for what happened.",
             *self.recording.description.assumptions,
         ]

@@ -44,7 +44,8 @@ class DrawnSource(Source):
             f"{usage}; arrivals and requests ({scenario.requests}) are drawn.",
             f"{cluster}{scenario.nodes} nodes of {scenario.node_cores:g} cores and {scenario.node_memory_gib:g} GiB"
             f"{' on average' if scenario.mixed_sizes else ''}, {scenario.load:.0%} CPU load, "
-            f"{scenario.requested:.0%} requested, {scenario.days:g} days after {scenario.history_days} of history.",
+            f"{scenario.requested:.0%} requested, "
+            f"{scenario.days * 24:g} hours after {scenario.history_days} days of history.",
         ]
 
 

@@ -35,8 +35,6 @@ class Recording:
     description: Description
     usage: Floats
     """`[workloads, resources, steps]`: the mean over a workload's pods, NaN while it had none."""
-    pinned: Bools
-    """By workload: its pods belong to their nodes, as a DaemonSet's do."""
     spread: Bools
     """By workload: the scheduler spreads its replicas."""
     allocatable: Doubles
@@ -48,6 +46,8 @@ class Recording:
     """`[nodes, resources, steps]`: usage that no pod explains."""
     pod_workload: Ints
     pod_node: Ints
+    pod_pinned: Bools
+    """The pod belongs to its node, as a DaemonSet's does."""
     pod_steps: Ints
     """`[pods, 2]`, like `node_steps`."""
     pod_requests: Doubles
@@ -93,7 +93,7 @@ def _check(recording: Recording) -> None:
     pods, resources, steps = len(recording.pod_node), len(RESOURCES), recording.usage.shape[-1]
     shapes = {
         "usage": (workloads, resources, steps),
-        "pinned": (workloads,),
+        "pod_pinned": (pods,),
         "spread": (workloads,),
         "allocatable": (nodes, resources),
         "max_pods": (nodes,),

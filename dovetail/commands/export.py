@@ -1,0 +1,78 @@
+"""`dovetail export`."""
+
+import asyncio
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dovetail.terminal import check_writable, progress_bar
+from sim.errors import UserError
+
+
+def export(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the trace.")],
+    prometheus: Annotated[str | None, typer.Option(metavar="URL", help="Its address.")] = None,
+    days: Annotated[float, typer.Option(min=0.125, max=366, help="How far back to go.")] = 14,
+    end: Annotated[
+        str | None, typer.Option(metavar="TIME", help="ISO 8601; UTC without a zone.", show_default="now")
+    ] = None,
+    hashed: Annotated[
+        bool, typer.Option("--hash-names", help="Hide the names of workloads, nodes and zones.")
+    ] = False,
+    selector: Annotated[
+        str | None, typer.Option(help='Matchers for every query, such as cluster="prod".')
+    ] = None,
+    bearer_token_file: Annotated[Path | None, typer.Option(help="A token to send.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="An extender configuration, for its metrics.prometheus.")
+    ] = None,
+) -> None:
+    """Save a cluster's usage, requests, pods and nodes from Prometheus, for `compare` and `train`."""
+    from extender.config.reading import parse_config
+    from extender.export.assembling import assemble, hash_names
+    from extender.export.querying import query_past
+    from extender.remote import RemoteError
+    from sim.layout import DAY_SECONDS, HOUR_SECONDS
+    from sim.text import read_text
+    from sim.traces.recording import write_recording
+    from sim.traces.trace import STEP_SECONDS
+
+    check_writable(out)
+    flags = {"url": prometheus, "selector": selector, "bearerTokenFile": bearer_token_file}
+    overrides = {"metrics": {"prometheus": {key: str(value) for key, value in flags.items() if value}}}
+    content = read_text(config).encode() if config else None
+    source = parse_config(content, str(config), overrides).metrics.prometheus
+    if source.url is None:
+        raise UserError("export needs --prometheus URL")
+    last = int(_seconds(end)) // HOUR_SECONDS * HOUR_SECONDS
+    start = last - round(days * 24) * HOUR_SECONDS
+    steps = (last - start) // STEP_SECONDS
+
+    with progress_bar() as bar:
+        task = bar.add_task("hours read", total=(last - start) // HOUR_SECONDS)
+
+        def advance(done: int) -> None:
+            bar.update(task, completed=done * STEP_SECONDS // HOUR_SECONDS)
+
+        try:
+            ledger, facts = asyncio.run(query_past(source, start, steps, advance))
+        except RemoteError as error:
+            raise UserError(f"Prometheus could not be read: {error}") from error
+    recording = assemble(out.name, ledger, facts, start)
+    write_recording(hash_names(recording) if hashed else recording, out)
+    description = recording.description
+    print(
+        f"Wrote {out}: {recording.usage.shape[-1] * STEP_SECONDS / DAY_SECONDS:.3g} days, "
+        f"{len(description.nodes):,} nodes, {len(description.workloads):,} workloads, {len(recording.pod_node):,} pods."
+    )
+    print(*description.assumptions, f"Next: dovetail compare --trace {out} --report report.html", sep="\n")
+
+
+def _seconds(text: str | None) -> float:
+    try:
+        moment = datetime.now(UTC) if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        raise UserError(f"--end {text!r} is not an ISO 8601 time, such as 2026-03-01T00:00Z") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
