@@ -7,15 +7,17 @@ from typing import Annotated
 import typer
 
 from dovetail.commands.compare import compare
+from dovetail.commands.demo import demo
 from dovetail.commands.episode import episode
 from dovetail.commands.explain import explain
+from dovetail.commands.export import export
 from dovetail.commands.ppo import ppo
 from dovetail.commands.serve import serve
 from dovetail.commands.train import train
 from sim.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (compare, serve, explain, episode):
+for command in (demo, compare, export, serve, explain, episode):
     app.command()(command)
 training = typer.Typer()
 training.callback(invoke_without_command=True)(train)

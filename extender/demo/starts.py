@@ -1,0 +1,87 @@
+"""The pods of each start, and what the following day does to a placement of them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from extender.cluster.workloads import workload_key
+from sim.layout import CPU, Floats, Ints
+from sim.replay.episode import Episode
+from sim.replay.outcome import overload
+from sim.replay.scenario import Scenario, draw_episode
+from sim.traces.trace import Trace
+
+# The standard scenario's load and requests, on half its nodes, for one day.
+SCENARIO = Scenario(nodes=16, days=1, unmeasured_hours=0)
+WAVES = 3
+
+
+def deployment_name(workload: int) -> str:
+    """A trace's own names need not be valid in Kubernetes."""
+    return f"workload-{workload}"
+
+
+@dataclass(frozen=True)
+class Start:
+    """The pods that are alive when an episode begins. They arrive in waves, a step apart, and then stay."""
+
+    episode: Episode
+    pods: Ints
+
+    @classmethod
+    def draw(cls, trace: Trace, seed: int) -> "Start":
+        episode = draw_episode(trace, SCENARIO, seed)
+        keys = (
+            workload_key("default", "Deployment", deployment_name(n)) for n in range(len(episode.workloads))
+        )
+        alive = (episode.pods.arrival_step <= episode.first_step) & (
+            episode.pods.end_step > episode.first_step
+        )
+        return cls(replace(episode, workloads=tuple(keys)), np.flatnonzero(alive))
+
+    def waves(self) -> list[tuple[int, Ints]]:
+        """(step, pods)."""
+        return list(enumerate(np.array_split(self.pods, WAVES), self.episode.first_step))
+
+    def demand(self, placement: dict[int, int], steps: slice) -> Floats:
+        """`[steps, nodes, resources]`, for pods on nodes by their indices."""
+        episode = self.episode
+        replicas = np.zeros((len(episode.nodes), len(episode.workloads)), np.float32)
+        np.add.at(replicas, (list(placement.values()), episode.pods.workload[list(placement)]), 1)
+        return replicas @ episode.usage[steps]
+
+
+@dataclass(frozen=True)
+class Day:
+    """What one scheduler's placements led to, over all the starts."""
+
+    demand: Floats
+    """`[starts, steps, nodes, resources]`."""
+    pending: int
+
+    def measures(self, start: slice = slice(None)) -> dict[str, float]:
+        demand = np.concatenate(list(self.demand[start]))
+        capacity = np.array([SCENARIO.node(index).allocatable for index in range(SCENARIO.nodes)])
+        return overload(demand, capacity, np.ones(demand.shape[:2], np.bool_))
+
+    @property
+    def cpu_shares(self) -> Floats:
+        """`[starts, steps, nodes]`."""
+        return self.demand[..., CPU] / np.float32(SCENARIO.node_cores)
+
+
+def play_out(starts: list[Start], placements: list[tuple[dict[int, int], dict[int, int]]]) -> tuple[Day, Day]:
+    """The rest of each day under both placements.
+
+    Only the pods that both placed are played, so that leaving a pod pending is never a gain.
+    """
+
+    def day(side: int) -> Day:
+        demand = []
+        for start, pair in zip(starts, placements, strict=True):
+            shared = {pod: pair[side][pod] for pod in pair[0].keys() & pair[1].keys()}
+            demand.append(start.demand(shared, slice(start.episode.first_step + WAVES, None)))
+        placed = sum(len(pair[side]) for pair in placements)
+        return Day(np.array(demand), sum(len(start.pods) for start in starts) - placed)
+
+    return day(0), day(1)
