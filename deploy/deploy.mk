@@ -6,7 +6,7 @@ KUBERNETES ?= 1.34
 E2E ?=
 
 CLUSTER := $(BIN)/python -m deploy.cluster
-RUN_E2E := $(BIN)/pytest tests/e2e -o addopts=--import-mode=importlib --timeout=900 --verbose -raP
+RUN_E2E := $(BIN)/pytest tests/e2e -o addopts=--import-mode=importlib --timeout=900 --maxfail=2 --verbose -raP
 KIND := $(BIN)/python -m deploy.kind
 KIND_KUBECONFIG := out/kind.kubeconfig
 

@@ -34,6 +34,7 @@ def build_dovetail(archive: Path) -> None:
         buildah(*build, "--target=runtime", "--tag=localhost/dovetail-runtime", str(REPOSITORY))
         buildah(*build, f"--tag={image_name()}", str(REPOSITORY))
         buildah.save(image_name(), archive)
+        buildah("rm", "--all")  # what a failed build left in this store, which is ours alone
         buildah("rmi", "--prune")
 
 
@@ -43,9 +44,11 @@ def build_stand_ins(version: str, folder: Path) -> list[Path]:
     tag = subprocess.check_output([scheduler, "--version"], text=True).split()[-1]
     sleep = Path("/bin/sleep")
     libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", sleep], text=True))
+    sleeper = {path: Path(path) for path in [str(sleep), *libraries]}
     contents = {
-        PAUSE: ({path: Path(path) for path in [str(sleep), *libraries]}, 'CMD ["/bin/sleep", "infinity"]'),
-        f"registry.k8s.io/kube-scheduler:{tag}": ({"/usr/local/bin/kube-scheduler": scheduler}, ""),
+        PAUSE: (sleeper, 'CMD ["/bin/sleep", "infinity"]'),
+        # conda-forge's build needs the system's loader, which is among the sleeper's libraries.
+        f"registry.k8s.io/kube-scheduler:{tag}": (sleeper | {"/usr/local/bin/kube-scheduler": scheduler}, ""),
     }
     archives = []
     for number, (name, (files, instructions)) in enumerate(contents.items()):

@@ -80,7 +80,12 @@ def main(version: str, node_count: int, folder: Path, logs: Path, command: list[
         environment = cluster.environment()
         tools = [str(program(name).parent) for name in ("kubectl", "helm")]
         environment["PATH"] = os.pathsep.join([*tools, environment["PATH"]])
-        return subprocess.run(command, env=environment).returncode
+        status = subprocess.run(command, env=environment).returncode
+        for name, process in nodes.items():
+            if not process.running:
+                print(f"{name} ended by itself: see {process.log_path}", file=sys.stderr)
+                status = status or 1
+        return status
 
 
 if __name__ == "__main__":

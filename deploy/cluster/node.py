@@ -111,7 +111,8 @@ def _kubelet(cluster: ControlPlane, name: str, address: str) -> Object:
         "tlsPrivateKeyFile": str(serving.key),
         # Refuse to start rather than change a setting of the kernel.
         "protectKernelDefaults": True,
-        "featureGates": {"KubeletInUserNamespace": True},
+        # Without pod cgroups, the kubelet's code for resizing a pod crashes it.
+        "featureGates": {"KubeletInUserNamespace": True, "InPlacePodVerticalScaling": False},
         "cgroupDriver": "cgroupfs",
         "cgroupsPerQOS": False,
         "enforceNodeAllocatable": [],

@@ -136,6 +136,7 @@ def test_the_schema_offers_the_policies_that_exist():
     [
         ("mode=shaddow", "shadow"),
         ("policy=dilaton", "dilation"),
+        ("policy=kube-most-allocated", "objective=pack"),
         ("canary.percent=101", "canary/percent"),
         ("replicaCount=3", "replicaCount"),
         ("schedulerName=default-scheduler", "would race"),

@@ -124,5 +124,5 @@ class Release:
             for pod in self.cluster.pods(self.namespace):
                 for container in pod["spec"]["containers"]:
                     parts.append(f"--- {pod['metadata']['name']} {container['name']}")
-                    parts.append(self.cluster.log(pod, container["name"], "tailLines=25"))
+                    parts.append(self.cluster.log(pod, container["name"], "tailLines=12"))
         return "\n".join(parts)

@@ -57,7 +57,7 @@ def test_pods_bind_without_the_extender_and_without_the_leader(cluster, release,
     # Frozen, then removed: like a lost node, it does not get to hand over its lease.
     cluster.wait_phase(send(cluster, on_the_host, "SIGSTOP", leader, "kube-scheduler"), "Succeeded")
     lost = time.monotonic()
-    cluster.client.delete(leader)
+    cluster.client.delete(leader | {"apiVersion": "v1", "kind": "Pod"})
     pod = cluster.client.create(sleeper(namespace))
     cluster.client.wait_bound([pod["metadata"]["name"]], namespace, 120)
     print(f"\nThe next pod was bound {time.monotonic() - lost:.0f} s after the leader was lost.")

@@ -12,24 +12,25 @@ def test_new_pods_avoid_the_node_that_burns_cpu(cluster, release, namespace, hot
     with release.asking() as points:
         # The chart's own start is a burst of CPU on every node, and has to fade first.
         eventually(
-            lambda: all(points(sleeper(namespace)).get(node, 0) >= 8 for node in calm),
+            lambda: all(points(sleeper(namespace)).get(node, 0) == 10 for node in calm),
             "the extender to tell the burner's node from the others",
         )
 
-    # At weight 1, spreading the replicas of one workload outranks load. A constraint of their own, over
-    # zones that this cluster does not have, replaces the default spreading.
-    by_zone = {
-        "topologySpreadConstraints": [
-            {"topologyKey": "example.com/zone", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}
-        ]
-    }
-    print(f"\nThe burner is on {hot_node}, which is the least requested node.")
-    for name, replicas, spec in (("single", 1, {}), ("three", 3, by_zone)):
+    def compare(name, replicas, **spec):
         stock = deploy(cluster, namespace, f"{name}-stock", replicas, "default-scheduler", **spec)
         ours = deploy(cluster, namespace, name, replicas, "dovetail", **spec)
-        print(f"{replicas} replicas: default-scheduler chose {stock}, dovetail chose {ours}")
-        assert stock == [hot_node] * replicas
-        assert set(ours) <= calm
+        print(f"Deployment {name}: default-scheduler chose {sorted(stock)}, dovetail chose {sorted(ours)}")
+        return stock.count(hot_node), ours.count(hot_node)
+
+    print(f"\nThe burner is on {hot_node}, which is the least requested node.")
+    assert compare("single", 1) == (1, 0)
+    assert compare("pair", 2) == (1, 0)
+    # A constraint of its own, over zones that this cluster lacks, replaces the default spreading.
+    by_zone = {"topologyKey": "example.com/zone", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}
+    assert compare("unspread", 3, topologySpreadConstraints=[by_zone]) == (3, 0)
+    # With that spreading, a busy node still beats a third replica on a calm one: weight 1 is meant to lose.
+    stock, ours = compare("crowd", 2 * len(calm) + 2)
+    assert 0 < ours <= stock
 
     assert place(cluster, sleeper(namespace, annotations={"kube-dovetail/opt-out": "true"})) == hot_node
     assert release.refusals() == []

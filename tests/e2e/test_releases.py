@@ -35,12 +35,15 @@ def test_two_releases_coexist_and_leave_only_their_volumes(cluster, release, nam
     release.install(SMALL)
     with pytest.raises(RuntimeError, match="dovetail:scheduler-name:dovetail"):
         second.install()
-    second.install(SMALL, "schedulerName=second", "persistence.enabled=true")
+    second.install(
+        SMALL, "schedulerName=second,persistence.enabled=true,metrics.kubelet.route=proxy,policy=switching"
+    )
 
     for each, name in ((release, "dovetail"), (second, "second")):
         assert scheduled_by(cluster, sleeper(namespace, scheduler=name)).endswith(
             each.leader()["metadata"]["name"]
         )
+        each.wait_for_usage()
         assert each.refusals() == []
 
     release.helm("uninstall", *WAIT)
@@ -51,7 +54,6 @@ def test_two_releases_coexist_and_leave_only_their_volumes(cluster, release, nam
         command = ["exec", "-n", second.namespace, "dovetail-two-0", "--", "python3", "-c", HISTORY_FILE]
         return cluster.run("kubectl", *command)
 
-    second.wait_for_usage()
     assert "history.npz" not in history_files()
     cluster.run("kubectl", "delete", "pod", "-n", second.namespace, "dovetail-two-0")
     eventually(lambda: len(second.pods()) == 2, "the replica to be replaced")

@@ -37,6 +37,9 @@ switching: {}
 # The power model, such as {nodes: [{idleWatts: 60, peakWatts: 180, labels: {pool: small}}]}.
 power: {}
 
+# The rest of the configuration file's policyOptions: beam, seed, and the window and selector of `switching`.
+policyOptions: {}
+
 # Also rule out nodes whose forecast is above these shares. Pods can then stay Pending.
 # Switching it on or off restarts the pods.
 filter:

@@ -39,8 +39,10 @@
 {{- if le (float64 $values.metrics.staleAfterSeconds) (float64 $values.metrics.intervalSeconds) }}
   {{- fail "metrics.staleAfterSeconds must be longer than metrics.intervalSeconds" }}
 {{- end }}
-{{- $options := dict }}
-{{- if ne $values.objective "balance" }}{{ $_ := set $options "objective" $values.objective }}{{ end }}
+{{- if and (has "kube-most-allocated" (list $values.policy $values.canary.stablePolicy)) (ne $values.objective "pack") }}
+  {{- fail "kube-most-allocated is a setting of kube-scheduler itself, and gives no points: also set objective=pack" }}
+{{- end }}
+{{- $options := merge (dict "objective" $values.objective) $values.policyOptions }}
 {{- with $values.power }}{{ $_ := set $options "power" . }}{{ end }}
 {{- with $values.switching }}
   {{- $table := . }}
