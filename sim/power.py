@@ -13,10 +13,18 @@ class NodePower(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename=
     idle_watts: float
     peak_watts: float
     labels: dict[str, str] = {}
+    empty_watts: float | None = None
+    """In place of `idle_watts` while a node has no pods, where such nodes sleep or are switched off."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.idle_watts <= self.peak_watts < float("inf"):
             raise ValueError("idleWatts must be 0 or more, and peakWatts no lower")
+        if not 0 <= self.watts_without_pods <= self.idle_watts:
+            raise ValueError("emptyWatts must lie between 0 and idleWatts")
+
+    @property
+    def watts_without_pods(self) -> float:
+        return self.idle_watts if self.empty_watts is None else self.empty_watts
 
 
 class PowerModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):

@@ -10,6 +10,7 @@ import numpy as np
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from extender.admin.explaining import in_words
 from extender.admin.heatmap import heatmap
 from extender.cluster.mirror import Mirror
 from extender.config.reloading import LiveSettings
@@ -146,7 +147,11 @@ class Admin:
         decision = self._journal.find(f"{request.match_info['namespace']}/{request.match_info['pod']}")
         if decision is None:
             raise web.HTTPNotFound(text="no recent decision\n")
-        return _json(decision)
+        return (
+            web.Response(text=in_words(decision))
+            if request.query.get("format") == "text"
+            else _json(decision)
+        )
 
 
 def _json(value: object) -> web.Response:

@@ -1,7 +1,9 @@
 """From YAML to a `Config`, or to a message that names the line, the key and the likely spelling."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -44,13 +46,17 @@ def parse_config(content: bytes | None, source: str, overrides: Mapping[str, Any
 def _load(content: bytes, source: str) -> tuple[dict[str, Any], dict[Keys, int]]:
     if len(content) > MAX_CONFIG_BYTES:
         raise UserError(f"{source} is larger than a configuration may be ({MAX_CONFIG_BYTES} bytes)")
+    with suppress(ValueError, RecursionError):
+        # JSON is YAML, except that it may be indented with tabs; inside its strings they are escaped.
+        if isinstance(json.loads(content), dict):
+            content = content.replace(b"\t", b" ")
     try:
         # A trailing `---`, as templates leave it, starts an empty document.
         documents = [document for document in yaml.safe_load_all(content) if document is not None]
         roots = [root for root in yaml.compose_all(content, yaml.SafeLoader) if root.value]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{source}{line}: not valid YAML: {error.problem}") from None
+        raise UserError(f"{source}{line}: not valid YAML: {error.problem}{_unseen(content, error)}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UserError(f"{source}: not valid YAML in UTF-8: {str(error).splitlines()[0]}") from None
     # An empty file is more likely half-written than meant, and its defaults would switch to `active`.
@@ -62,6 +68,16 @@ def _load(content: bytes, source: str) -> tuple[dict[str, Any], dict[Keys, int]]
     for root in roots:
         _note_lines(root, (), lines, set(), source)
     return documents[0], lines
+
+
+def _unseen(content: bytes, error: yaml.MarkedYAMLError) -> str:
+    """Names a character that looks like a space, on the faulty line or the one before it."""
+    last = error.problem_mark.line if error.problem_mark else 0
+    for number, line in list(enumerate(content.splitlines(), 1))[max(last - 1, 0) : last + 1]:
+        for character, name in (("\N{NO-BREAK SPACE}", "a no-break space"), ("\t", "a tab")):
+            if character.encode() in line:
+                return f". Line {number} has {name}; use plain spaces."
+    return ""
 
 
 def _note_lines(node: yaml.Node, keys: Keys, lines: dict[Keys, int], seen: set[int], source: str) -> None:
@@ -111,6 +127,9 @@ def _known_only(value: Any, kind: inspect.Type, keys: Keys) -> Any:
         if key not in fields:
             hint = _hint(str(key), fields) or _elsewhere(str(key)) or f" Known here: {', '.join(fields)}."
             raise _Fault((*keys, str(key)), f"unknown key.{hint}")
+    # A slip in a template must not switch to the default, `active`.
+    if not keys and value.get("mode", "") is None:
+        raise _Fault(("mode",), "has no value")
     return {
         key: _known_only(item, fields[key], (*keys, key)) for key, item in value.items() if item is not None
     }

@@ -57,7 +57,7 @@ class ScriptedServer:
 
     def extender(self, folder, clock=system_clock, **options):
         defaults = {"listen": "127.0.0.1:0", "admin_listen": "127.0.0.1:0", "poll_automatically": False}
-        options = ServeOptions(kubeconfig=self.kubeconfig(folder), **defaults | options)
+        options = ServeOptions(**defaults | {"kubeconfig": self.kubeconfig(folder)} | options)
         return EmbeddedExtender(options, clock, timeout_seconds=60)
 
     def _reply_to(self, path, query, headers):
