@@ -73,7 +73,8 @@ class Fleet:
     def pod(self, pod, version=1, bound=True):
         workload = self.workload_of(pod)
         node = self.node_name(pod % self.nodes) if bound else ""
-        return _POD % (self.pod_name(pod), workload % 100, pod, version, workload, 1 + workload % 9, node)
+        fields = (self.pod_name(pod), workload % 100, pod, version, workload, 1 + workload % 9, node)
+        return (_POD if bound else _PENDING_POD) % fields
 
     def node(self, node, version=1):
         return _NODE % (self.node_name(node), node, version, self.node_name(node), node % 3)
@@ -145,6 +146,9 @@ _POD = _compact(
             "containerStatuses": [_container_status("main"), _container_status("proxy")],
         },
     }
+)
+_PENDING_POD = (
+    _POD.partition(',"status":{"phase"')[0] + ',"status":{"phase":"Pending","qosClass":"Burstable"}}'
 )
 _NODE = _compact(
     {

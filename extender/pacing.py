@@ -7,6 +7,8 @@ from time import perf_counter
 
 # How long background work may go on before it lets requests in.
 SLICE_SECONDS = 0.0003
+# After a long wait a slice is longer, so that slow requests back to back cannot keep a poll from finishing.
+LEAST_SHARE, LONGEST_SLICE_SECONDS = 0.1, 0.02
 # A request needs several turns of the loop between its first byte and its reply. Without this many empty
 # ones in a row it would wait for a slice of work at each.
 EMPTY_TURNS = 6
@@ -35,13 +37,15 @@ class Pacer:
         if perf_counter() < self._slice_ends and not self._replies:
             return
         async with self._turn:
+            since = perf_counter()
             for _ in range(EMPTY_TURNS):
                 await asyncio.sleep(0)
             # Bounded, so that a client which does not read its reply cannot stop the background work.
             for _ in range(EMPTY_TURNS):
                 if self._replies:
                     await asyncio.sleep(0)
-        self._slice_ends = perf_counter() + SLICE_SECONDS
+        now = perf_counter()
+        self._slice_ends = now + min(max(SLICE_SECONDS, LEAST_SHARE * (now - since)), LONGEST_SLICE_SECONDS)
 
     async def run(self, pieces: Iterable[object]) -> None:
         """Exhaust a generator that yields between its pieces of work."""

@@ -1,5 +1,6 @@
 """The cluster's nodes and pods, reflected in the state."""
 
+import math
 import sys
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
@@ -53,6 +54,8 @@ class Mirror:
         self.nodes: dict[str, KnownNode] = {}
         self.scorable: dict[str, int] = {}
         """The rows of the nodes that may get points: those without accelerators."""
+        self.least_allocatable = (math.inf, math.inf)
+        """No node has, or ever had, fewer cores or bytes."""
         self.bound: dict[str, BoundPod] = {}
         self.uid_of: dict[str, str] = {}
         """Of bound pods, by NAMESPACE/NAME."""
@@ -90,6 +93,8 @@ class Mirror:
         if not all(allocatable):
             self._take_out(name)
             return
+        cores, size = self.least_allocatable
+        self.least_allocatable = min(cores, allocatable[0]), min(size, allocatable[1])
         labels = {sys.intern(key): sys.intern(value) for key, value in (item.metadata.labels or {}).items()}
         state.set_node(name, allocatable, int(min(amounts.get("pods", 110), 2**31)), labels)
         self._classify(name)

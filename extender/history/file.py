@@ -10,8 +10,10 @@ import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from sim.files import write_atomically
@@ -24,6 +26,7 @@ __all__ = ["FILE_NAME", "load_history", "save_history"]
 FILE_NAME = "history.npz"
 VERSION = 1
 SERIES_PER_PIECE = 256
+BYTES_PER_PIECE = 2**17
 
 Arrays = dict[str, NDArray[Any]]
 _WEEK = (len(RESOURCES), TICKS)
@@ -64,8 +67,15 @@ def copy_history(state: ClusterState, arrays: Arrays) -> Iterator[None]:
 
 
 def write_history(state_dir: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """What `np.savez` would write, but in pieces: its large copies keep other threads waiting."""
     archive = io.BytesIO()
-    np.savez(archive, allow_pickle=False, **arrays)
+    with ZipFile(archive, "w") as members:
+        for name, array in arrays.items():
+            with members.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array_header_1_0(member, npy.header_data_from_array_1_0(array))
+                content = array.reshape(-1).view(np.uint8).data
+                for start in range(0, len(content), BYTES_PER_PIECE):
+                    member.write(content[start : start + BYTES_PER_PIECE])
     state_dir.mkdir(parents=True, exist_ok=True)
     write_atomically(state_dir / FILE_NAME, archive.getvalue())
 

@@ -98,7 +98,8 @@ class Advisor:
     def _judge(self, item: PodObject, pod: Pod, rows: Ints, offered: int) -> Judgement:
         settings = self._settings.current
         side, loaded = side_of(pod.workload, settings)
-        outcome, note, advice, points = self._reason_to_abstain(item, rows), "", None, np.zeros_like(rows)
+        outcome, note, advice = self._reason_to_abstain(item, rows), "", None
+        points = np.zeros(len(rows), np.int64)
         if not outcome:
             try:
                 self._mirror.queue.sort()
@@ -112,9 +113,8 @@ class Advisor:
         given, scores = points.nonzero()[0], {}
         outcome = outcome or ("calm" if not len(given) else "steered" if may_steer(settings) else "withheld")
         if outcome == "steered":
-            keys = self._state.nodes.keys
-            pairs = zip(rows[given].tolist(), points[given].tolist(), strict=True)
-            scores = {keys[row]: score for row, score in pairs}
+            hosts = map(self._state.nodes.keys.__getitem__, rows[given].tolist())
+            scores = dict(zip(hosts, points[given].tolist(), strict=True))
         mode, now = settings.config.mode, self._mirror.clock()
         decision = Decision(
             item.full_name, pod.uid, pod.workload, now, mode, side, loaded.name, outcome, offered
@@ -148,21 +148,30 @@ class Advisor:
             return "extended_resources"
         if not len(rows):
             return "no_known_nodes"
-        return "all_stale" if self._state.nodes.stale[rows].all() else ""
+        stale = self._state.nodes.stale
+        return "all_stale" if stale[rows[0]] and stale[rows].all() else ""
 
     def _rows(self, names: Sequence[str], row_of: Mapping[str, int], pod: Pod) -> Ints:
         """Of the known nodes that are large enough, each once. Whether there is room, the scheduler knows."""
         rows = np.fromiter(map(row_of.get, names, repeat(-1)), np.int64, len(names))
         rows = rows[rows >= 0]
-        if np.bincount(rows).max(initial=0) > 1:
+        if np.count_nonzero(np.bincount(rows)) < len(rows):
             rows = np.unique(rows)
+        least_cores, least_bytes = self._mirror.least_allocatable
+        if pod.requests[0] <= least_cores and pod.requests[1] <= least_bytes:
+            return rows
         cpu_cores, memory_bytes = self._state.nodes.allocatable.take(rows, axis=0).T
         fitting: Ints = rows[(cpu_cores >= pod.requests[0]) & (memory_bytes >= pod.requests[1])]
         return fitting
 
 
 def _whole_points(advice: Advice, rows: Ints) -> Ints:
-    if advice.points.shape != rows.shape or not math.isfinite(advice.points.sum()):
+    points = np.rint(advice.points)
+    # NaN is both the first minimum and the first maximum; finding them is faster than clipping.
+    low, high = (
+        (points[points.argmin()], points[points.argmax()]) if points.shape == rows.shape else (0, math.nan)
+    )
+    if not math.isfinite(high - low):
         raise ValueError("the policy did not give every node a number")
-    points: Ints = np.minimum(np.maximum(np.rint(advice.points), 0), MAX_POINTS).astype(np.int64)
-    return points
+    whole: Ints = (points if low >= 0 and high <= MAX_POINTS else points.clip(0, MAX_POINTS)).astype(np.int64)
+    return whole

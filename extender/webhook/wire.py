@@ -78,7 +78,7 @@ def read_question(body: bytes) -> Question:
 
 
 def scores_reply(points: Mapping[str, int]) -> bytes:
-    return msgspec.json.encode([_Score(host, score) for host, score in points.items()])
+    return msgspec.json.encode(list(map(_Score, points, points.values())))
 
 
 def filter_reply(question: Question, barred: Mapping[str, str]) -> bytes:
