@@ -36,7 +36,7 @@ class Network:
     """A `CellCost`. With F = resources x knees x weightings moments, and U units of room:"""
 
     knees: Floats
-    """`[knees]`."""
+    """`[knees]`, ascending."""
     tick_weights: Floats
     """`[TICKS + 1, weightings]`."""
     overload: Floats
@@ -54,9 +54,9 @@ class Network:
         requested = np.concatenate([cells.requested, cells.requested + job.requested])
         potential = self.potential(self.moments(ticks), requested)
         means = ticks @ _MEAN
-        before, added = means[:count], means[count:] - means[:count]
-        size = (added + REQUEST_SIZE * job.requested).sum(axis=1) + np.float32(1e-5)
-        sustained = np.maximum(before + added / 2 - SUSTAINED_SHARE, 0).sum(axis=1)
+        before, after = means[:, :count], means[:, count:]
+        size = np.add(*(after - before + REQUEST_SIZE * job.requested.T)) + np.float32(1e-5)
+        sustained = np.add(*np.maximum((before + after) / 2 - SUSTAINED_SHARE, 0))
         cost: Floats = (potential[count:] - potential[:count]) / size + SUSTAINED_RISK * sustained
         return cost
 
@@ -67,21 +67,18 @@ class Network:
         return cost
 
     def moments(self, ticks: Floats) -> Floats:
-        """`[cells, resources, TICKS + 1]` to `[cells, F]`, ordered by knee, resource and weighting."""
-        by_knee = np.empty(
-            (len(self.knees), len(ticks) * ticks.shape[1], self.tick_weights.shape[1]), np.float32
-        )
-        flat = ticks.reshape(-1, TICKS + 1)
-        over = np.empty_like(flat)
-        for knee, out in zip(self.knees, by_knee, strict=True):
-            np.maximum(flat, knee, out=over)
-            over -= knee
+        """`[resources, cells, TICKS + 1]` to `[cells, F]`, ordered by knee, resource and weighting."""
+        resources, count, _ = ticks.shape
+        moments = np.zeros((count, len(self.knees), resources, self.tick_weights.shape[1]), np.float32)
+        # numpy takes the maximum of two arrays four times faster than that of an array and a number.
+        zeros = np.zeros_like(ticks[0])
+        for resource, shares in enumerate(ticks):
+            passed = self.knees[: self.knees.searchsorted(shares.max())]
+            over = shares - passed[:, None, None]
+            np.maximum(over, zeros, out=over)
             over *= over
-            np.matmul(over, self.tick_weights, out=out)
-        moments: Floats = (
-            by_knee.reshape(len(self.knees), len(ticks), -1).transpose(1, 0, 2).reshape(len(ticks), -1)
-        )
-        return moments
+            np.matmul(over, self.tick_weights, out=moments[:, : len(passed), resource].swapaxes(0, 1))
+        return moments.reshape(count, -1)
 
     def potential(self, moments: Floats, requested: Floats) -> Floats:
         inputs = np.concatenate([np.sqrt(moments + ROOT_FLOOR), requested], axis=1)
@@ -93,10 +90,10 @@ class Network:
 
 
 def with_and_without(cells: Cells, job: Cells) -> Floats:
-    """`[2 x cells, resources, TICKS + 1]`: the cells, then the cells with the job, the ceiling as a last tick."""
+    """`[resources, 2 x cells, TICKS + 1]`: the cells, then the cells with the job, the ceiling as a last tick."""
     count, resources, _ = cells.usage.shape
-    ticks = np.empty((2, count, resources, TICKS + 1), np.float32)
-    for half, part in zip(ticks, (cells, job), strict=True):
+    ticks = np.empty((resources, 2, count, TICKS + 1), np.float32)
+    for half, part in zip(ticks.transpose(1, 2, 0, 3), (cells, job), strict=True):
         half[..., :TICKS], half[..., TICKS] = part.usage, part.ceiling
-    ticks[1] += ticks[0]
-    return ticks.reshape(2 * count, resources, TICKS + 1)
+    ticks[:, 1] += ticks[:, 0]
+    return ticks.reshape(resources, 2 * count, TICKS + 1)

@@ -83,6 +83,8 @@ def _check(network: Network) -> None:
             raise ValueError(f"{name} has the shape {tensor.shape}, not {shape}")
         if not (np.abs(tensor) <= MAX_WEIGHT).all():
             raise ValueError(f"{name} holds values that are not finite, or huge")
+    if (np.diff(network.knees) < 0).any():
+        raise ValueError("knees are not in ascending order")
     if (network.tick_weights < 0).any():
         raise ValueError("tick_weights holds negative values")
 

@@ -22,12 +22,14 @@ __all__ = [
     "hierarchical_pooling",
     "pad_to_grid",
     "pool_level",
+    "pool_rows",
     "pyramid_depth",
     "update_path",
     "window_size",
 ]
 
 Kernel = tuple[int, int]
+CACHE_BYTES = 400_000
 
 
 def window_size(kernel: Kernel) -> int:
@@ -49,6 +51,19 @@ def pool_level(cells: NDArray[Any], kernel: Kernel, reduce: np.ufunc = np.minimu
     reduce.reduce(cells[: whole * size].reshape(whole, size, *cells.shape[1:]), axis=1, out=pooled[:whole])
     if rest:
         pooled[whole] = reduce.reduce(cells[whole * size :], axis=0)
+    return pooled
+
+
+def pool_rows(cells: NDArray[Any], rows: NDArray[np.int64], kernel: Kernel) -> NDArray[Any]:
+    """`pool_level(cells[rows], kernel)`, several times faster: the rows are never copied all at once."""
+    size = window_size(kernel)
+    # Repeating the last row fills its window and changes no minimum.
+    by_place = rows.take(np.arange(-(-len(rows) // size) * size), mode="clip").reshape(-1, size).T
+    at_once = max(CACHE_BYTES // (by_place.shape[1] * cells[0].nbytes), 1)
+    pooled: NDArray[Any] = cells.take(by_place[:at_once], axis=0).min(axis=0)
+    for first in range(at_once, size, at_once):
+        part = cells.take(by_place[first : first + at_once], axis=0)
+        np.minimum(pooled, part.min(axis=0) if len(part) > 1 else part[0], out=pooled)
     return pooled
 
 

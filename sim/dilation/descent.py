@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim.dilation.array_operation import Kernel, hierarchical_pooling, window_size
-from sim.layout import Floats, Ints
+from sim.dilation.array_operation import Kernel, hierarchical_pooling, pool_rows, window_size
+from sim.layout import RESOURCES, Floats, Ints
 from sim.state.cells import Cells
 from sim.state.nodes import Nodes
 
@@ -58,20 +58,21 @@ def descend(
     what is at stake, and so are those at the positions `also`.
     """
     window = window_size(kernel)
-    order = np.argsort(nodes.peak[candidates], kind="stable")
+    order = _ascending(nodes.peak[candidates])
     rows = candidates[order]
-    ground = (*nodes.cells(rows), nodes.per_unit.take(rows, axis=0))
     sizes = [len(rows)]
     while sizes[-1] > window:
         sizes.append(-(-sizes[-1] // window))
     # Where the beam holds all of level 1 there is no choice above the ground, and no need to pool.
     choosing = len(sizes) > 1 and sizes[1] > beam
-    pyramids = [hierarchical_pooling(array, kernel) if choosing else [array] for array in ground]
+    levels = _pooled_levels(nodes, rows, kernel) if choosing else []
 
     def cost_of(level: int, cells: Ints) -> Floats:
-        at = slice(None) if len(cells) == sizes[level] else cells
-        *parts, per_unit = (pyramid[level][at] for pyramid in pyramids)
-        return cost(Cells(*parts), job.as_shares(per_unit))
+        if not level:
+            reached = rows[cells]
+            return cost(nodes.cells(reached), job.as_shares(nodes.per_unit.take(reached, axis=0)))
+        usage, rest = (array.take(cells, axis=0) for array in levels[level - 1])
+        return cost(Cells(usage, rest[:, 0], rest[:, 1]), job.as_shares(rest[:, 2]))
 
     cells = np.arange(sizes[-1])
     zooms = []
@@ -80,9 +81,27 @@ def descend(
         kept = cells if costs is None else np.sort(cells[np.argsort(costs, kind="stable")[:beam]])
         zooms.append(Zoom(level, cells, costs, kept))
         cells = (kept[:, None] * window + np.arange(window)).ravel()
-        cells = cells[cells < sizes[level - 1]]
+        if cells[-1] >= sizes[level - 1]:
+            cells = cells[cells < sizes[level - 1]]
     if cells[-1] != len(rows) - 1:
-        cells = np.append(cells, len(rows) - 1)
+        cells = np.concatenate([cells, (len(rows) - 1,)])
     if also is not None and choosing:
         cells = np.union1d(cells, np.argsort(order)[also])
     return Descent(window, order, tuple(zooms), order[cells], cost_of(0, cells))
+
+
+def _ascending(shares: Floats) -> Ints:
+    """A stable argsort. Floats that are not negative sort as their bits do, and integers sort much faster."""
+    keys = shares.view(np.int32).astype(np.int64) << 32 | np.arange(len(shares))
+    keys.sort()
+    return keys & 0xFFFFFFFF
+
+
+def _pooled_levels(nodes: Nodes, rows: Ints, kernel: Kernel) -> list[tuple[Floats, Floats]]:
+    """From level 1 up: the usage, and `[cells, 3, resources]` for requested, ceiling and reciprocal size."""
+    rest = np.empty((3, len(rows), len(RESOURCES)), np.float32)
+    rest[1], rest[2] = nodes.ceiling.take(rows, axis=0), nodes.per_unit.take(rows, axis=0)
+    np.multiply(nodes.requested.take(rows, axis=0), rest[2], out=rest[0], dtype=np.float32)
+    windows = np.arange(0, len(rows), window_size(kernel))
+    first = pool_rows(nodes.shares, rows, kernel), np.minimum.reduceat(rest, windows, axis=1).swapaxes(0, 1)
+    return list(zip(*(hierarchical_pooling(array, kernel) for array in first), strict=True))

@@ -22,7 +22,7 @@ LEAST_USE_OF_REQUESTS, MOST_USE_OF_REQUESTS = 0.1, 2.0
 # No node has this many bytes; sums of such amounts still fit a float32.
 LARGEST_AMOUNT = 1e18
 # A refresh yields after this many series or nodes: about a millisecond of work.
-SERIES_PER_PIECE = 512
+SERIES_PER_PIECE = 384
 NODES_PER_PIECE = 32
 
 
