@@ -21,10 +21,17 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.command()
 def image(archive: Path) -> None:
     """Build Dovetail's image without Docker or a registry, into an archive that `docker load` reads."""
-    machine.require(machine.IMAGE_TOOLS)
+    machine.require_root()
+    machine.install(machine.IMAGE_TOOLS)
     archive.parent.mkdir(parents=True, exist_ok=True)
     images.build_dovetail(archive.absolute())
     print(f"{archive}: {archive.stat().st_size / 1e6:.0f} MB")
+
+
+@app.command()
+def check() -> None:
+    """Exit with status 69, and say why, if this machine cannot host the cluster. Installs nothing."""
+    machine.require_isolation()
 
 
 @app.command()
@@ -35,7 +42,8 @@ def run(
     logs: Path = REPOSITORY / "out" / "cluster",
 ) -> None:
     """Run a command against a cluster of real kubelets that has Dovetail's image loaded."""
-    machine.require(machine.IMAGE_TOOLS | machine.NODE_TOOLS)
+    machine.require_isolation()
+    machine.install(machine.IMAGE_TOOLS | machine.NODE_TOOLS)
     # There is no way out of the namespaces, so everything is fetched first.
     for name, version in (("etcd", None), ("kubelet", kubernetes), ("kubectl", None), ("helm", None)):
         program(name, version)
@@ -51,16 +59,7 @@ def run(
                 [
                     *in_cgroup,
                     # When this process ends, so does unshare; then process 1; and with it all the others.
-                    *(
-                        "setpriv",
-                        "--pdeathsig=KILL",
-                        "unshare",
-                        "--pid",
-                        "--net",
-                        "--mount",
-                        "--uts",
-                        "--ipc",
-                    ),
+                    *("setpriv", "--pdeathsig=KILL", "unshare", *machine.NAMESPACES),
                     *("--fork", "--kill-child", "--mount-proc", "--propagation=private"),
                     # A shell as process 1 reaps orphans.
                     *("sh", "-c", '"$@"; exit', "sh", sys.executable, "-m", "deploy.cluster.inside"),
@@ -73,8 +72,7 @@ def run(
             finally:
                 cluster.kill()
                 cluster.wait()
-    if (now := machine.kernel_settings()) != settings:
-        raise UserError(f"the kernel's settings changed while the cluster ran, from {settings} to {now}")
+    machine.require_unchanged(settings)
     raise typer.Exit(status)
 
 
@@ -82,4 +80,5 @@ if __name__ == "__main__":
     try:
         app(prog_name="python -m deploy.cluster")
     except (UserError, subprocess.CalledProcessError) as error:
-        sys.exit(f"deploy.cluster: {error}")
+        print(f"deploy.cluster: {error}", file=sys.stderr)
+        sys.exit(os.EX_UNAVAILABLE if isinstance(error, machine.UnfitMachineError) else 1)

@@ -6,7 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from deploy.cluster import cgroups
 from sim.errors import UserError
+
+NAMESPACES = ["--pid", "--net", "--mount", "--uts", "--ipc"]
 
 # Program -> its Debian package. Going by the program leaves Docker's own containerd and runc in place.
 IMAGE_TOOLS = {"buildah": "buildah", "debootstrap": "debootstrap", "unshare": "util-linux"}
@@ -27,10 +30,40 @@ _SETTINGS = [
 ]
 
 
-def require(tools: dict[str, str]) -> None:
-    """Install the packages of the missing programs, or raise a `UserError`."""
+class UnfitMachineError(UserError):
+    """This machine or account cannot do it, whatever is installed."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"{reason}. With Docker, `make kind-demo` builds the image and runs the same tests.")
+
+
+def require_root() -> None:
     if sys.platform != "linux" or os.geteuid() != 0:
-        raise UserError("this needs root on Linux. With Docker, `make kind-demo` runs the same tests.")
+        raise UnfitMachineError("this needs root on Linux")
+
+
+def require_isolation() -> None:
+    """Root inside a container often lacks the right to make namespaces or cgroups, so try both."""
+    require_root()
+    _try("make namespaces", ["unshare", *NAMESPACES, "--cgroup", "--fork", "--mount-proc", "true"])
+    try:
+        with cgroups.temporary(f"dovetail-check-{os.getpid()}") as in_cgroup:
+            _try("make a cgroup", [*in_cgroup, "true"])
+    except OSError as error:
+        raise UnfitMachineError(f"root cannot make a cgroup here ({error})") from error
+
+
+def _try(what: str, command: list[str]) -> None:
+    try:
+        subprocess.run(command, capture_output=True, text=True, check=True)
+    except FileNotFoundError as error:
+        raise UnfitMachineError(f"root cannot {what} here without {command[0]}") from error
+    except subprocess.CalledProcessError as error:
+        raise UnfitMachineError(f"root cannot {what} here ({error.stderr.strip()})") from error
+
+
+def install(tools: dict[str, str]) -> None:
+    """Install the packages of the missing programs, or raise a `UserError`."""
     missing = sorted({package for name, package in tools.items() if not shutil.which(name)})
     if not missing:
         return
@@ -51,3 +84,12 @@ def require(tools: dict[str, str]) -> None:
 def kernel_settings() -> dict[str, str]:
     paths = {name: Path("/proc/sys", name) for name in _SETTINGS}
     return {name: path.read_text().strip() for name, path in paths.items() if path.exists()}
+
+
+def require_unchanged(before: dict[str, str]) -> None:
+    """A setting that only appears, because the kernel has loaded its module, is not a change."""
+    now = kernel_settings()
+    if changes := [
+        f"{name} from {was} to {now.get(name)}" for name, was in before.items() if now.get(name) != was
+    ]:
+        raise UserError(f"the kernel's settings changed while the cluster ran: {', '.join(changes)}")

@@ -7,8 +7,10 @@ import random
 import pytest
 import yaml
 
-from extender.local import ApiError, ControlPlane, free_port, objects, program
+from extender.embedded import EmbeddedExtender
+from extender.local import ApiError, ControlPlane, MetricsServer, Usage, free_port, objects, program
 from extender.local.processes import Process
+from extender.options import ServeOptions
 from tests.deploy.chart import CHART, EXAMPLES, HelmError, configuration, grants, helm, pod_template, render
 
 
@@ -63,9 +65,8 @@ def test_every_example_passes_a_server_side_dry_run_under_restricted_pod_securit
 @pytest.mark.slow
 @pytest.mark.parametrize("values", ["--set=mode=active", *EXAMPLES.values()], ids=["default", *EXAMPLES])
 def test_every_example_passes_helms_own_dry_run(cluster, values):
-    assert f"kube-scheduler:v{cluster.version}." in on(
-        cluster, "install", CHART, values, "--dry-run=server"
-    ) or ("Lease/dovetail" not in render(values))
+    manifests = on(cluster, "install", CHART, values, "--dry-run=server")
+    assert (f"kube-scheduler:v{cluster.version}." in manifests) == ("Lease/dovetail" in render(values))
 
 
 def test_a_dry_run_can_fail(cluster):
@@ -110,6 +111,27 @@ def test_the_real_scheduler_binds_with_the_charts_configuration_and_roles(cluste
     with Process(command, tmp_path / "log") as scheduler:
         assert cluster.client.wait_bound(["new"]) == {"new": "full"}
         assert "forbidden" not in scheduler.log()
+    on(cluster, "uninstall")
+
+
+@pytest.mark.parametrize("cluster", ["1.34"], indirect=True)
+def test_the_charts_own_account_reads_metrics_server_which_is_the_default_source(cluster, tmp_path):
+    on(cluster, "install", CHART, "--set=mode=observe")
+    (tmp_path / "config.yaml").write_text(configuration(render("mode=observe")))
+    cluster.client.clear()
+    cluster.client.create(objects.node("only", cpu_cores=4))
+    options = ServeOptions(
+        kubeconfig=cluster.kubeconfig_for("system:serviceaccount:system:dovetail"),
+        config=tmp_path / "config.yaml",
+        listen="127.0.0.1:0",
+        admin_listen="127.0.0.1:0",
+    )
+    with MetricsServer(cluster) as source:
+        source.report({"only": Usage(3, 2**30)})
+        with EmbeddedExtender(options) as extender:
+            extender.poll()
+            assert extender.inspect(lambda state: state.nodes.usage[state.nodes.row_of["only"], 0]) == 3
+    cluster.client.clear()
     on(cluster, "uninstall")
 
 

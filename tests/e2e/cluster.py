@@ -78,7 +78,8 @@ class Cluster:
         return [node for node in self.client.get("/api/v1/nodes")["items"] if not node["spec"].get("taints")]
 
     def pods(self, namespace, selector=""):
-        return self.client.get(f"/api/v1/namespaces/{namespace}/pods?labelSelector={selector}")["items"]
+        items = self.client.get(f"/api/v1/namespaces/{namespace}/pods?labelSelector={selector}")["items"]
+        return [item | {"apiVersion": "v1", "kind": "Pod"} for item in items]
 
     def log(self, pod, container, query=""):
         metadata = pod["metadata"]

@@ -1,7 +1,7 @@
 """One Helm release of the chart, and what its pods report."""
 
 import re
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -67,6 +67,11 @@ class Release:
 
         return eventually(holding, "a replica to take the lease")[0]
 
+    def execute(self, pod, *command):
+        """The output of a command in the pod's extender container."""
+        where = [f"--namespace={self.namespace}", pod["metadata"]["name"]]
+        return self.cluster.run("kubectl", "exec", *where, "--", *command)
+
     def metric(self, pod, name, **labels):
         """The sum of the pod's series that have these labels."""
         path = f"/api/v1/namespaces/{self.namespace}/pods/{pod['metadata']['name']}:9781/proxy/metrics"
@@ -103,8 +108,8 @@ class Release:
                 )
                 return {entry["Host"]: entry["Score"] for entry in reply}
 
-            yield points
-            client.close()
+            with closing(client):
+                yield points
 
     def refusals(self):
         """The lines in which any container says that it was denied something."""

@@ -30,7 +30,8 @@ def test_a_scheduler_of_ones_own_reaches_the_extender_by_the_printed_stanza(
         }
     )
     notes = release.install(
-        "scheduler.enabled=false,replicas=1",
+        # kubectl's port-forward can end for good when a client gives up on a connection.
+        "scheduler.enabled=false,replicas=1,scheduler.extenderTimeout=30s",
         "webhook.tls.existingSecret=webhook,webhook.allowFrom[0].ipBlock.cidr=10.0.0.0/8",
     )
     (pod,) = release.pods()

@@ -5,7 +5,6 @@ from tests.e2e.release import WAIT, Release
 from tests.e2e.workloads import sleeper
 
 SMALL = "resources.requests.cpu=20m,scheduler.resources.requests.cpu=20m"
-HISTORY_FILE = "import os; print(os.listdir('/var/lib/dovetail'))"
 
 
 def inventory(cluster, namespace):
@@ -49,16 +48,14 @@ def test_two_releases_coexist_and_leave_only_their_volumes(cluster, release, nam
     release.helm("uninstall", *WAIT)
     assert scheduled_by(cluster, sleeper(namespace, scheduler="second")).startswith("second-")
 
-    # The history is saved every five minutes and on the way out, so only the old pod can have written it.
-    def history_files():
-        command = ["exec", "-n", second.namespace, "dovetail-two-0", "--", "python3", "-c", HISTORY_FILE]
-        return cluster.run("kubectl", *command)
+    def started_with_a_history():
+        return "history loaded" in cluster.log(second.pods()[0], "extender")
 
-    assert "history.npz" not in history_files()
-    cluster.run("kubectl", "delete", "pod", "-n", second.namespace, "dovetail-two-0")
+    assert not started_with_a_history()
+    cluster.run("kubectl", "delete", "pod", "-n", second.namespace, second.pods()[0]["metadata"]["name"])
     eventually(lambda: len(second.pods()) == 2, "the replica to be replaced")
     second.wait_everywhere("dovetail_ready")
-    assert "history.npz" in history_files()
+    eventually(started_with_a_history, "the new pod to load what the old one saved")
 
     second.helm("uninstall", *WAIT)
     kept = {f"persistentvolumeclaim/history-dovetail-two-{number}" for number in (0, 1)}

@@ -2,6 +2,7 @@ import base64
 import hashlib
 import re
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import policies
@@ -37,6 +38,20 @@ def wait_for_more(release, name, **labels):
     eventually(lambda: total() > before, f"{name}{labels} to rise")
 
 
+@contextmanager
+def keeping_history(release):
+    """Each pod of the stream is a workload, and those that are gone are known from the history alone."""
+    leader = release.leader()
+
+    def gone():
+        known = release.metric(leader, "dovetail_workloads")
+        return known > release.metric(leader, "dovetail_pods") and known
+
+    before = eventually(gone, "the history to hold a workload that has no pod")
+    yield
+    assert release.metric(leader, "dovetail_workloads") >= before
+
+
 def may(release, verb, resource, subresource=""):
     asked = {"verb": verb, "resource": resource, "subresource": subresource}
     review = {
@@ -51,7 +66,7 @@ def may(release, verb, resource, subresource=""):
 def test_from_observe_to_active_and_back_no_pod_stays_pending(
     cluster, release, namespace, hot_node, tmp_path
 ):
-    weights = next(Path(policies.__file__).parent.rglob("*.safetensors"))
+    weights = Path(policies.__file__).parent / "dilation" / "shipped.safetensors"
     good = digest(weights.read_bytes())
     corrupt = tmp_path / "corrupt.safetensors"
     corrupt.write_bytes(weights.read_bytes()[:-100])
@@ -77,11 +92,10 @@ def test_from_observe_to_active_and_back_no_pod_stays_pending(
         eventually(withheld_and_added, "the policy to have a preference, and keep it to itself")
         wait_for_more(release, "dovetail_bindings_total", mode="shadow", result="other")
         assert release.metric(leader, "dovetail_decisions_total", outcome="steered") == 0
-        history = release.metric(leader, "dovetail_history_coverage_ratio", kind="nodes")
-        assert history > 0
 
-        release.upgrade("mode=canary", "canary.percent=50")
-        release.wait_everywhere("dovetail_mode", mode="canary")
+        with keeping_history(release):
+            release.upgrade("mode=canary", "canary.percent=50")
+            release.wait_everywhere("dovetail_mode", mode="canary")
         for side in ("candidate", "stable"):
             eventually(
                 lambda side=side: release.metric(leader, "dovetail_bindings_total", mode="canary", side=side),
@@ -93,8 +107,9 @@ def test_from_observe_to_active_and_back_no_pod_stays_pending(
             added = added_points(release, sleeper(namespace))
             return added[hot_node] < max(added.values())
 
-        release.upgrade("mode=active", f"--set-file=weights={weights}")
-        release.wait_everywhere("dovetail_mode", mode="active")
+        with keeping_history(release):
+            release.upgrade("mode=active", f"--set-file=weights={weights}")
+            release.wait_everywhere("dovetail_mode", mode="active")
         release.wait_everywhere("dovetail_policy_info", side="candidate", digest=good)
         eventually(steers, "points for a calm node")
 
@@ -105,8 +120,9 @@ def test_from_observe_to_active_and_back_no_pod_stays_pending(
 
         release.helm("rollback", *WAIT)
         release.wait_everywhere("dovetail_config_last_reload_successful", 1)
-        release.helm("rollback", 2, *WAIT)
-        release.wait_everywhere("dovetail_mode", mode="shadow")
+        with keeping_history(release):
+            release.helm("rollback", 2, *WAIT)
+            release.wait_everywhere("dovetail_mode", mode="shadow")
         assert set(added_points(release, sleeper(namespace)).values()) == {0}
 
         cluster.client.create(
@@ -123,5 +139,4 @@ def test_from_observe_to_active_and_back_no_pod_stays_pending(
     print(f"\nAll {len(stream.nodes)} pods that were created during the rollout ran.")
     assert len(stream.nodes) >= 10
     assert release.containers() == containers
-    assert release.metric(leader, "dovetail_history_coverage_ratio", kind="nodes") >= history
     assert release.refusals() == []

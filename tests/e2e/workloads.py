@@ -14,6 +14,7 @@ from tests.e2e.cluster import eventually
 
 BURNER_SHARE = 0.85
 REQUEST_LEAD = 0.12
+REPLICA_CORES = 0.2
 
 _BURN = "import os, sys\nfor _ in range(int(sys.argv[1]) - 1):\n    if not os.fork(): break\nwhile True: pass"
 
@@ -79,8 +80,10 @@ def burning(cluster, namespace, image):
     limit = BURNER_SHARE * cores[hot]
     burner = python_pod(namespace, "burner", image, hot, _BURN, str(math.ceil(limit)))
     burner["spec"]["containers"][0]["resources"]["limits"] = {"cpu": f"{round(limit * 1000)}m"}
+    # With three workers or more, the burner's node may get one of the chart's replicas and a calm node none.
+    level = 0.01 + (REPLICA_CORES if len(calm) > 1 else 0)
     idlers = [
-        sleeper(namespace, f"idler-{node}", cpu_cores=0.01 + REQUEST_LEAD * cores[node], node_name=node)
+        sleeper(namespace, f"idler-{node}", cpu_cores=level + REQUEST_LEAD * cores[node], node_name=node)
         for node in calm
     ]
     for pod in cluster.client.create_all([burner, *idlers]):
