@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from sim.errors import UserError
@@ -11,11 +12,25 @@ from sim.errors import UserError
 SEPARATORS = ",;\t|"
 # How far down a header may lie, under titles and comments.
 HEADER_LINES = 50
+HEADER_CHARACTERS = 100_000
+COMMENTS = ("#", "```")
 
 
 def column_key(title: str) -> str:
-    """`CPU usage [MHZ]` and `cpu_usage_mhz` alike give `cpuusagemhz`."""
-    return re.sub(r"[\W_]+", "", title.casefold())
+    """`CPU usage [MHZ]` and `cpu_usage_mhz` alike give `cpuusagemhz`. `CPU %` is not `cpu`."""
+    return re.sub(r"[\W_]+", "", title.casefold().replace("%", "percent"))
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    """Counted from 1."""
+    separator: str
+    titles: list[str]
+
+    @property
+    def keys(self) -> list[str]:
+        return [column_key(title) for title in self.titles]
 
 
 @dataclass(frozen=True)
@@ -26,72 +41,93 @@ class Columns:
     cells: dict[str, Sequence[str]]
     lines: Sequence[int]
     """The line of each row, counted from 1."""
+    titles: dict[str, str] = field(default_factory=dict)
+    """As the file spells them."""
 
     def fault(self, row: int, key: str, cause: str) -> UserError:
-        return UserError(
-            f"{self.path}, line {self.lines[row]}: {key} {self.cells[key][row].strip()!r} {cause}"
-        )
+        title, cell = self.titles.get(key, key), self.cells[key][row].strip()[:80]
+        return UserError(f"{self.path}, line {self.lines[row]}: {title} {cell!r} {cause}")
+
+
+def possible_headers(text: str) -> Iterator[Header]:
+    """Each of the first lines, split by each separator."""
+    for number, line in enumerate(text[:HEADER_CHARACTERS].split("\n")[:HEADER_LINES], 1):
+        for separator in SEPARATORS:
+            titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            yield Header(number, separator, [title.strip() for title in titles])
 
 
 def find_columns(
     path: Path, text: str, is_header: Callable[[Collection[str]], bool], wanted: Collection[str]
 ) -> Columns | None:
     """The `wanted` columns under the first line whose keys satisfy `is_header`; None without such a line."""
-    lines = text.split("\n")
-    for number, line in enumerate(lines[:HEADER_LINES], 1):
-        for separator in SEPARATORS:
-            keys = [column_key(title) for title in line.split(separator)]
-            if is_header(keys):
-                return _read(path, lines[number:], number, separator, keys, wanted)
-    return None
-
-
-def _read(
-    path: Path, body: list[str], header_line: int, separator: str, keys: list[str], wanted: Collection[str]
-) -> Columns:
+    header = next((header for header in possible_headers(text) if is_header(header.keys)), None)
+    if header is None:
+        return None
+    keys = header.keys
     for key in wanted:
         if keys.count(key) > 1:
-            raise UserError(f"{path}, line {header_line}: the header has two columns named {key}")
+            raise UserError(f"{path}, line {header.line}: the header has two columns named {key}")
+    places = {key: index for index, key in enumerate(keys) if key in wanted}
     width = max(index for index, key in enumerate(keys) if key) + 1
-    first = next(index for index, key in enumerate(keys) if key in wanted)
-    # An ordinary row is whole and starts with a digit; only the others need a closer look.
-    plain = _split_plain(body, separator, width)
-    if plain and min(plain[first])[:1].isdigit() and max(plain[first])[:1].isdigit():
-        columns = {key: plain[index] for index, key in enumerate(keys) if key in wanted}
-        return Columns(path, dict(columns), range(header_line + 1, header_line + 1 + len(plain[0])))
+    body = text.split("\n")[header.line :]
+    cells, lines = _read_plain(body, header, width, places) or _read_rows(path, body, header, width, places)
+    return Columns(path, cells, lines, {key: header.titles[index] for key, index in places.items()})
 
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
-    rows, numbers = [], []
+
+_Table = tuple[dict[str, Sequence[str]], Sequence[int]]
+
+
+def _read_plain(body: list[str], header: Header, width: int, places: dict[str, int]) -> _Table | None:
+    """Several times faster than by rows, if each line is whole, has no quotes, and starts with a digit."""
+    lines = body if body and body[-1] else body[:-1]
+    if not lines or not (min(lines)[:1].isdigit() and max(lines)[:1].isdigit()):
+        return None
+    joined = header.separator.join(lines)
+    if '"' in joined or {line.count(header.separator) for line in lines} != {width - 1}:
+        return None
+    cells = joined.split(header.separator)
+    numbers = range(header.line + 1, header.line + 1 + len(lines))
+    return {key: cells[index::width] for key, index in places.items()}, numbers
+
+
+def _read_rows(path: Path, body: list[str], header: Header, width: int, places: dict[str, int]) -> _Table:
+    # Only a quote that is never closed reaches the blank line that is added at the end.
+    lines = (f"{line}\n" for line in chain(body, [""]))
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
+    keys, first = header.keys[:width], min(places.values())
+    columns: dict[str, list[str]] = {key: [] for key in places}
+    numbers, read = [], 0
+
+    def fault(cause: str) -> UserError:
+        return UserError(f"{path}, line {header.line + read + 1}: {cause}")
+
     try:
         for row in reader:
-            if len(row) != width or not row[first][:1].isdigit():
-                blank = not "".join(row).strip()
-                if (
-                    blank
-                    or row[0].startswith("#")
-                    or [column_key(cell) for cell in row[:width]] == keys[:width]
-                ):
-                    continue
+            spills = reader.line_num > read + 1
+            if spills and (reader.line_num > len(body) or _has_break(row, places.values())):
+                raise fault("a quote is not closed on this line")
+            ordinary = len(row) == width and row[0][:1].isdigit()
+            if ordinary or not _is_filler(row, keys, first):
                 if len(row) < width or "".join(row[width:]).strip():
-                    raise UserError(
-                        f"{path}, line {header_line + reader.line_num}: {len(row)} fields, but the header has "
-                        f"{width}. A value that holds {separator!r} needs quotes."
-                    )
-            rows.append(row)
-            numbers.append(header_line + reader.line_num)
+                    hint = f" A value that holds {header.separator!r} needs quotes." * (len(row) > width)
+                    raise fault(f"the header has {width} fields, but this row has {len(row)}.{hint}")
+                for key, index in places.items():
+                    columns[key].append(row[index])
+                numbers.append(header.line + read + 1)
+            read = reader.line_num
     except csv.Error as error:
-        raise UserError(f"{path}, line {header_line + reader.line_num}: {error}") from error
-    cells: dict[str, Sequence[str]] = {
-        key: [row[index] for row in rows] for index, key in enumerate(keys) if key in wanted
-    }
-    return Columns(path, cells, numbers)
+        raise fault(f"a quote is not closed, or a value is too long ({error})") from error
+    return dict(columns), numbers
 
 
-def _split_plain(body: list[str], separator: str, width: int) -> list[list[str]] | None:
-    """The columns, several times faster than by rows, if every line has all its fields and no quotes."""
-    lines = body if body and body[-1] else body[:-1]
-    joined = separator.join(lines)
-    if '"' in joined or "#" in joined or {line.count(separator) for line in lines} != {width - 1}:
-        return None
-    cells = joined.split(separator)
-    return [cells[index::width] for index in range(width)]
+def _has_break(row: list[str], places: Collection[int]) -> bool:
+    return any("\n" in row[index].strip() for index in places if index < len(row))
+
+
+def _is_filler(row: list[str], keys: list[str], first: int) -> bool:
+    """A blank row, a comment, or the header again, as in files that were joined."""
+    if not "".join(row).strip() or row[0].startswith(COMMENTS):
+        return True
+    again = len(row) > first and column_key(row[first]) == keys[first]
+    return again and [column_key(cell) for cell in row[: len(keys)]] == keys

@@ -10,6 +10,7 @@ from sim.layout import Doubles
 from sim.traces.delimited import Columns
 
 MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_LARGEST = 1e30
 _AMOUNT = re.compile(r"\+?([\d.,]*\d[.,]?)([eE][+-]?\d+)?([numkMGTPE]|[KMGTPE]i)?")
 _GROUPING_SPACE = re.compile("[ '\u2019\u00a0\u202f\u2009]")
 # By decimal mark: digits with an optional fraction, grouped in threes by the other mark or not at all.
@@ -31,7 +32,7 @@ def read_amounts(table: Columns, keys: Sequence[str]) -> list[Doubles]:
         in_file = set().union(*marks.values())
         columns = [_read_column(table, key, marks[key] or in_file) for key in keys]
     for key, values in zip(keys, columns, strict=True):
-        bad = np.flatnonzero((values < 0) | (values > 1e30))
+        bad = np.flatnonzero((values < 0) | (values > _LARGEST))
         if len(bad):
             raise table.fault(bad[0], key, "is negative" if values[bad[0]] < 0 else "is too large")
     return columns
@@ -87,8 +88,9 @@ def _read_cell(cell: str, marks: set[str]) -> float:
                 "may be a fraction or thousands; write it without grouping, with a decimal point"
             )
     plain = digits.replace(",", "") if "." in possible else digits.replace(".", "").replace(",", ".")
-    if not suffix:
-        return float(plain + exponent)
+    number = float(plain + exponent)
+    if not suffix or not 0 < number <= _LARGEST:
+        return number
     from kubernetes.utils.quantity import parse_quantity  # slow to import, and most traces have no suffix
 
     return float(parse_quantity(plain + exponent + suffix))  # type: ignore[no-untyped-call]

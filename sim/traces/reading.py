@@ -8,7 +8,7 @@ from sim.tensor_file import is_tensor_file
 from sim.text import read_text
 from sim.traces.google import read_google
 from sim.traces.gwa import read_gwa
-from sim.traces.plain_csv import read_plain_csv
+from sim.traces.plain_csv import no_header, read_plain_csv
 from sim.traces.recording import read_recording
 from sim.traces.resampling import Series, resample
 from sim.traces.trace import Trace
@@ -61,8 +61,4 @@ def _read(file: Path) -> tuple[_Reader, list[Series]]:
         series = reader(file, text)
         if series is not None:
             return reader, series
-    first = text.lstrip()[:120].partition("\n")[0]
-    found = f"it starts with {first!r}" if first else "it is empty"
-    raise UserError(
-        f"{file}, line 1: found no header with the columns time, workload, cpu and memory; {found}"
-    )
+    raise no_header(file, text)

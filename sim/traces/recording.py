@@ -103,9 +103,17 @@ def _check(recording: Recording) -> None:
         "pod_steps": (pods, 2),
         "pod_requests": (pods, resources),
     }
+    if len(recording.description.node_labels) != nodes:
+        raise ValueError("each node should have its labels")
     for key, shape in shapes.items():
         if getattr(recording, key).shape != shape:
             raise ValueError(f"{key} should have the shape {shape}")
     for rows, count in ((recording.pod_workload, workloads), (recording.pod_node, nodes)):
-        if not ((rows >= 0) & (rows < count)).all():
+        if rows.dtype != np.int64 or not ((rows >= 0) & (rows < count)).all():
             raise ValueError("a pod names a workload or node that is not there")
+    for spans in (recording.pod_steps, recording.node_steps):
+        if spans.dtype != np.int64 or not ((spans >= 0) & (spans <= steps)).all():
+            raise ValueError("a pod or node lives outside the recorded days")
+    amounts = recording.pod_requests, recording.allocatable - 1e-9, np.nan_to_num(recording.usage)
+    if not pods or not all(((values >= 0) & (values < 1e30)).all() for values in amounts):
+        raise ValueError("it has no pods, or a size, request or usage that cannot be")

@@ -12,9 +12,12 @@ from sim.traces.numbers import read_amounts
 _NUMBER = re.compile(r"[\d\s,']+(\.\d*)?([eE]\+?\d+)?")
 _DAY_FIRST_OR_MONTH_FIRST = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4})\b,?(.*)")
 _YEAR_FIRST = re.compile(r"(\d{4})([./-])(\d{1,2})\2(\d{1,2})(.*)")
-_CLOCK = re.compile(r"[T\s]*(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*([AP]M)?\s*(Z|UTC|GMT|[+-][\d:]+)?")
-# Unix times from 1973 to 2286, in seconds, milliseconds, microseconds or nanoseconds.
-_EPOCH_RANGE = (1e8, 1e10)
+# Go prints a zone's name after its offset.
+_CLOCK = re.compile(
+    r"[T\s]*(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*([AP]M)?\s*(?:(Z|UTC|GMT)|([+-][\d:]+)(?: [A-Z]{3,5})?)?"
+)
+# Unix times from 1998 to 2286, in seconds to nanoseconds. Any earlier, and 202403140000 would pass for one.
+_EPOCH_RANGE = (9e8, 1e10)
 _EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
 
 
@@ -25,6 +28,9 @@ def read_times(table: Columns, key: str) -> Doubles:
 
 
 def _epoch_times(table: Columns, key: str) -> Doubles:
+    for row, cell in enumerate(table.cells[key] if not "".join(table.cells[key]).isdigit() else ()):
+        if not _NUMBER.fullmatch(cell.strip()):
+            raise table.fault(row, key, "is not a Unix time, as the first row's is")
     (values,) = read_amounts(table, [key])
     seconds = np.full(len(values), np.nan)
     for unit in _EPOCH_UNITS:
@@ -69,5 +75,5 @@ def _moment(text: str, day_first: bool) -> datetime:
     if not clock:
         return datetime.fromisoformat(date + match[5])
     hour = int(clock[1]) % 12 + 12 * (clock[3] == "PM") if clock[3] else int(clock[1])
-    zone = "Z" if clock[4] in ("UTC", "GMT") else clock[4] or ""
+    zone = "Z" if clock[4] else clock[5] or ""
     return datetime.fromisoformat(f"{date}T{hour:02}{clock[2]}{zone}")

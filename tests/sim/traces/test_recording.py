@@ -1,0 +1,80 @@
+"""export-v1.trace is eight hours of `PastCluster`, written by `dovetail export`. Every release must open it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from sim.errors import UserError
+from sim.layout import GIB
+from sim.traces.reading import read_trace
+from sim.traces.recording import read_recording, write_recording
+
+SAMPLE = Path(__file__).with_name("export-v1.trace")
+
+
+def test_version_1_opens():
+    recording = read_recording(SAMPLE)
+    description = recording.description
+    assert description.start_seconds == 1_749_945_600
+    assert description.nodes == ("control", "worker-a", "worker-b", "worker-c")
+    assert description.node_labels[1] == {"topology.kubernetes.io/zone": "zone-1"}
+    assert recording.allocatable[1].tolist() == [15.5, 60 * GIB]
+    web = recording.pod_workload == description.workloads.index("shop/Deployment/web")
+    assert recording.pod_steps[web].tolist() == [[0, 48], [0, 48], [48, 96]]
+    assert recording.pod_node[web].tolist() == [3, 2, 2]
+    assert recording.pod_pinned.sum() == 5
+
+
+def test_an_export_is_also_a_trace_with_each_workloads_largest_requests():
+    trace = read_trace(SAMPLE)
+    etl, web = (trace.workloads.index(f"shop/{name}") for name in ("StatefulSet/etl-0", "Deployment/web"))
+    np.testing.assert_allclose(trace.usage[etl, 0], np.repeat([0.25, 8, 0.25], [24, 48, 24]), rtol=1e-4)
+    assert trace.requests[web].tolist() == [3, GIB]
+
+
+def test_writing_and_reading_loses_nothing(tmp_path):
+    recording = read_recording(SAMPLE)
+    write_recording(recording, tmp_path / SAMPLE.name)
+    np.testing.assert_equal(vars(read_recording(tmp_path / SAMPLE.name)), vars(recording))
+
+
+@pytest.mark.parametrize(
+    ("key", "damage"),
+    [
+        ("usage", lambda usage: usage[1:]),
+        ("usage", lambda usage: -usage),
+        ("pod_node", lambda nodes: nodes + 1),
+        ("pod_node", lambda nodes: nodes / 2),
+        ("pod_steps", lambda steps: steps + 1),
+        ("allocatable", lambda sizes: sizes * 0),
+        ("pod_requests", lambda requests: requests * np.nan),
+    ],
+)
+def test_a_damaged_export_is_refused(tmp_path, key, damage):
+    recording = read_recording(SAMPLE)
+    write_recording(replace(recording, **{key: damage(getattr(recording, key))}), tmp_path / "x")
+    with pytest.raises(UserError, match="x: is a damaged export"):
+        read_trace(tmp_path / "x")
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        ({"format": "dovetail-trace", "version": "2"}, "version 2 .* upgrade Dovetail"),
+        ({"format": "dovetail-ppo", "version": "1"}, "is not a dovetail-trace file"),
+        ({"format": "dovetail-trace", "version": "1"}, "damaged"),
+    ],
+)
+def test_another_format_or_a_newer_version_is_refused(tmp_path, header, message):
+    save_file({"usage": np.zeros(1)}, tmp_path / "x", header)
+    with pytest.raises(UserError, match=message):
+        read_trace(tmp_path / "x")
+
+
+def test_a_copy_that_was_cut_short_is_refused(tmp_path):
+    (tmp_path / "x").write_bytes(SAMPLE.read_bytes()[:-100])
+    with pytest.raises(UserError, match="x: cannot be read"):
+        read_trace(tmp_path / "x")
