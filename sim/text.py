@@ -46,9 +46,26 @@ def read_json(path: Path) -> object:
             entries[key] = value
         return entries
 
+    text = read_text(path)
+    if not text.strip():
+        raise UserError(f"{path}: is empty")
     try:
-        return json.loads(read_text(path), object_pairs_hook=distinct)
+        return json.loads(text, object_pairs_hook=distinct)
     except json.JSONDecodeError as error:
-        raise UserError(f"{path}, line {error.lineno}, column {error.colno}: not JSON: {error.msg}") from None
+        place = f"line {error.lineno}, column {error.colno}"
+        raise UserError(f"{path}, {place}: not JSON: {_cause(error)}") from None
     except RecursionError:
         raise UserError(f"{path}: is nested too deeply") from None
+    except UserError:
+        raise
+    except ValueError:
+        raise UserError(f"{path}: holds a number with thousands of digits") from None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if before.endswith(",") and rest.startswith(("]", "}")):
+        return "there is a trailing comma before this bracket"
+    if rest.startswith(("//", "/*", "#")):
+        return "comments are not allowed"
+    return f"{error.msg}, at {rest[:12]!r}" if rest else f"{error.msg}, but the file ends"

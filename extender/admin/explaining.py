@@ -73,7 +73,8 @@ def in_words(decision: Decision) -> str:
         peaks = f"{profile.cpu_peak_cores:.2f} cores and {profile.memory_peak_bytes / MIB:,.0f} MiB"
         lines += [f"Profile   {origin}", f"          it peaks at {peaks}"]
     if decision.best:
-        lines.append(f"Zoom      {decision.offered} nodes offered, ordered by headroom")
+        order = ", ordered by headroom" if decision.zooms else "; no zooming"
+        lines.append(f"Zoom      {decision.offered} nodes offered{order}")
         for zoom in decision.zooms:
             kept = "all"
             if zoom.costs:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
+from typing import cast
 
 import numpy as np
 
@@ -113,7 +114,7 @@ class Advisor:
         given, scores = points.nonzero()[0], {}
         outcome = outcome or ("calm" if not len(given) else "steered" if may_steer(settings) else "withheld")
         if outcome == "steered":
-            hosts = map(self._state.nodes.keys.__getitem__, rows[given].tolist())
+            hosts = map(cast("list[str]", self._state.nodes.keys).__getitem__, rows[given].tolist())
             scores = dict(zip(hosts, points[given].tolist(), strict=True))
         mode, now = settings.config.mode, self._mirror.clock()
         decision = Decision(

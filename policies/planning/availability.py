@@ -12,7 +12,7 @@ from sim.state.pods import Pod
 def free_on(state: ClusterState, nodes: Ints) -> Ints:
     """`[nodes, 3]`: what requests leave free."""
     table = state.nodes
-    amounts = table.allocatable[nodes] - table.requested[nodes]
+    amounts = table.allocatable.take(nodes, axis=0) - table.requested.take(nodes, axis=0)
     return np.maximum(_exact(amounts, table.max_pods[nodes] - table.pod_count[nodes]), 0)
 
 

@@ -23,19 +23,24 @@ ORDERS: dict[str, Order] = {
 
 
 def plan(order: Order, needs: Ints, watts: Doubles, free: Ints) -> list[tuple[int, int]]:
-    """(task, node) in the order picked. `needs` is `[tasks, amounts]` in queue order, `free` `[nodes, amounts]`.
+    """(task, node) in the order picked. `needs` is `[tasks, 3]` in queue order, and `free` is `[nodes, 3]`.
 
     The nodes are gone through again while that places anything. Equal watts go in queue order.
     """
     ranks = {"first": np.zeros(len(watts)), "lightest": watts, "heaviest": -watts}
     free = free.copy()
+    # One amount at a time: numpy is many times slower along an axis of three.
+    cores, memory, slots = needs.T.copy()
     waiting = np.ones(len(needs), np.bool_)
     picked: list[tuple[int, int]] = []
     while waiting.any():
         before = len(picked)
         for node in np.flatnonzero((free >= needs[waiting].min(axis=0)).all(axis=1)).tolist():
             for pick in order():
-                fitting = np.flatnonzero(waiting & (needs <= free[node]).all(axis=1))
+                room = free[node].tolist()
+                (fitting,) = (
+                    waiting & (cores <= room[0]) & (memory <= room[1]) & (slots <= room[2])
+                ).nonzero()
                 if not len(fitting):
                     break
                 task = int(fitting[ranks[pick][fitting].argmin()])

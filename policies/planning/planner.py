@@ -6,12 +6,13 @@ import numpy as np
 
 from policies.planning.availability import free_on, needs_of
 from policies.planning.orders import ORDERS, plan
-from policies.planning.watts import pod_watts
+from policies.planning.watts import WattsEstimate
 from policies.planning.window import Window
 from sim.layout import Ints
 from sim.policy import MAX_POINTS, Advice, Policy
 from sim.power import PowerModel
 from sim.state.cluster_state import ClusterState
+from sim.state.nodes import Nodes
 from sim.state.pods import Pod
 
 __all__ = ["Planner"]
@@ -27,32 +28,41 @@ class Planner(Policy):
     def __init__(self, name: str, window: Window, power: PowerModel) -> None:
         self.name = name
         self._window = window
-        self._power = power
+        self._watts = WattsEstimate(power)
         self._planned_window = 0
-        self._node_of: dict[str, str | None] = {}
+        self._node_of: dict[str, str] = {}
+        self._names: list[str | None] = []
+        self._rank: Ints = np.zeros(0, np.int64)
+        """Of each row, in order of `_names`."""
 
     def advise(self, state: ClusterState, pod: Pod, candidates: Ints) -> Advice:
         window = self._window
         window.update(state, pod)
         if self._planned_window != window.number:
             self._planned_window = window.number
-            self._node_of = self._plan(state, window.pods, state.nodes.rows())
-        offered = [state.nodes.keys[row] for row in candidates.tolist()]
-        if self._node_of.get(pod.uid) not in offered and any(other.uid == pod.uid for other in window.pods):
+            # A pod by itself takes the first node with room, so only those on offer matter.
+            self._node_of = self._plan(state, window.pods, state.nodes.rows()) if window.pods[1:] else {}
+
+        def offered(node: str | None) -> bool:
+            return node is not None and state.nodes.row_of.get(node, -1) in candidates
+
+        if not offered(self._node_of.get(pod.uid)) and any(other.uid == pod.uid for other in window.pods):
             self._node_of = self._plan(state, window.pods, candidates)
         node = self._node_of.get(pod.uid)
-        if node not in offered:
+        if not offered(node):
             node = self._plan(state, [pod], candidates).get(pod.uid)
         if node is None:
             return Advice.abstain(candidates, f"{self.name} found no node with room")
-        points = np.zeros(len(candidates))
-        points[offered.index(node)] = MAX_POINTS
+        points = np.where(candidates == state.nodes.row_of[node], float(MAX_POINTS), 0.0)
         return Advice(points, note=f"{self.name} planned it for {node}")
 
-    def _plan(self, state: ClusterState, pods: Sequence[Pod], rows: Ints) -> dict[str, str | None]:
-        names = state.nodes.keys
-        nodes = np.array(sorted(rows.tolist(), key=lambda row: str(names[row])))
-        picked = plan(
-            ORDERS[self.name], needs_of(pods), pod_watts(state, pods, self._power), free_on(state, nodes)
-        )
-        return {pods[task].uid: names[nodes[node]] for task, node in picked}
+    def _plan(self, state: ClusterState, pods: Sequence[Pod], rows: Ints) -> dict[str, str]:
+        rows = self._by_name(state.nodes, rows)
+        picked = plan(ORDERS[self.name], needs_of(pods), self._watts(state, pods), free_on(state, rows))
+        return {pods[task].uid: str(state.nodes.keys[rows[node]]) for task, node in picked}
+
+    def _by_name(self, nodes: Nodes, rows: Ints) -> Ints:
+        if self._names != nodes.keys:
+            self._names = list(nodes.keys)
+            self._rank = np.argsort(np.argsort([name or "" for name in self._names]))
+        return rows[np.argsort(self._rank[rows])]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from policies.options import PolicyOptions
 from policies.planning.selector import low_to_high_ratio, next_policy
-from policies.planning.watts import pod_watts
+from policies.planning.watts import WattsEstimate
 from policies.planning.window import Window
 from sim.layout import Ints
 from sim.policy import Advice, Policy, Switch
@@ -33,7 +33,8 @@ class Switching(Policy):
         self._members = members
         self._task_dists = task_dists
         self._window = window
-        self._options = options
+        self._selector = options.selector
+        self._watts = WattsEstimate(options.power)
         self._seen_window = 0
         self._choice: Switch | None = None
 
@@ -45,9 +46,9 @@ class Switching(Policy):
         window, before = self._window, self._choice
         window.update(state, pod)
         if self._choice is None or (window.pods and window.number != self._seen_window):
-            ratio = low_to_high_ratio(pod_watts(state, window.pods, self._options.power))
+            ratio = low_to_high_ratio(self._watts(state, window.pods))
             previous = before.policy if before else None
-            policy = next_policy(self._task_dists, self._options.selector, previous, ratio)
+            policy = next_policy(self._task_dists, self._selector, previous, ratio)
             rounded = None if ratio is None else float(ratio)
             self._choice = Switch(state.now, previous, policy, len(window.pods), rounded)
             self._seen_window = window.number

@@ -15,6 +15,7 @@ class Meter:
         self.capacity = np.array([node.allocatable for node in episode.nodes], np.float32)
         models = [power.of(node.labels) for node in episode.nodes]
         self._idle_watts = np.array([model.idle_watts for model in models])
+        self._empty_watts = np.array([model.watts_without_pods for model in models])
         self._dynamic_watts = np.array([model.peak_watts - model.idle_watts for model in models])
         self._demand: list[Floats] = []
         self._present: list[Bools] = []
@@ -42,11 +43,12 @@ class Meter:
             declared += np.bincount(nodes, np.nan_to_num(watts), count)
             cores = cores - np.bincount(nodes, usage[:, CPU] * np.isfinite(watts), count)
         dynamic = declared + self._dynamic_watts * np.minimum(cores / self.capacity[:, CPU], 1)
+        base = np.where(np.bincount(nodes, minlength=count) > 0, self._idle_watts, self._empty_watts)
 
         self._demand.append(demand)
         self._present.append(present.copy())
         self._pending_cores.append(float(episode.usage[step, episode.pods.workload[waiting], CPU].sum()))
-        self._watts.append(float((self._idle_watts + dynamic)[present].sum()))
+        self._watts.append(float((base + dynamic)[present].sum()))
         return demand
 
     def outcome(self, node: Ints, placed_step: Ints, evictions: int, switches: list[Switch]) -> Outcome:

@@ -31,19 +31,16 @@ class Task(msgspec.Struct, frozen=True):
 
 
 def read_tasks(path: Path | str) -> tuple[Task, ...]:
-    """Keys match in any case, numbers may be quoted, and other keys are ignored. Raises `UserError`."""
+    """Raises `UserError`. Keys match in any case, numbers may be quoted, and other keys are ignored."""
     entries = read_json(Path(path))
     if not isinstance(entries, list):
         raise UserError(f'{path}: expected a list of tasks, as in [{{"name": "a", "cpu": 2, "ram": 4096}}]')
     tasks = []
     for number, entry in enumerate(entries, 1):
-        fields = (
-            {key.strip().lower(): value for key, value in entry.items()} if isinstance(entry, dict) else entry
-        )
         try:
-            tasks.append(msgspec.convert(fields, Task, strict=False))
-        except msgspec.ValidationError as error:
-            name = f" ({fields['name']})" if isinstance(fields, dict) and "name" in fields else ""
+            tasks.append(msgspec.convert(_fields(entry), Task, strict=False))
+        except (msgspec.ValidationError, UserError) as error:
+            name = f" ({entry['name']!r})" if isinstance(entry, dict) and entry.get("name") else ""
             raise UserError(f"{path}: task {number}{name}: {error}") from None
     instances = sum(task.inst for task in tasks)
     if not 0 < instances <= MAX_INSTANCES:
@@ -51,8 +48,22 @@ def read_tasks(path: Path | str) -> tuple[Task, ...]:
     return tuple(tasks)
 
 
-def generate_tasks(seed: int, cluster_cores: float) -> tuple[Task, ...]:
-    """Eight bursts, ten minutes apart, each of about a cluster's worth of cores.
+def _fields(entry: object) -> object:
+    """The known keys that have a value, in lower case."""
+    if not isinstance(entry, dict):
+        return entry
+    fields: dict[str, object] = {}
+    for key, value in entry.items():
+        field, value = key.strip().lower(), value.strip() if isinstance(value, str) else value
+        if field in fields:
+            raise UserError(f"`{field}` is given twice")
+        if field in Task.__struct_fields__ and value not in (None, ""):
+            fields[field] = value
+    return fields
+
+
+def generate_tasks(seed: int, burst_cores: float) -> tuple[Task, ...]:
+    """Eight bursts, ten minutes apart, each of about `burst_cores`.
 
     The share of heavy tasks swings from burst to burst between a twentieth and nine tenths.
     """
@@ -60,7 +71,7 @@ def generate_tasks(seed: int, cluster_cores: float) -> tuple[Task, ...]:
     tasks: list[Task] = []
     for burst, heavy_share in enumerate(rng.permutation([0.05, 0.05, 0.12, 0.12, 0.6, 0.6, 0.9, 0.9])):
         cores = 0.0
-        while cores < cluster_cores:
+        while cores < burst_cores:
             heavy = rng.random() < heavy_share
             cpu = int(rng.integers(3, 7) if heavy else rng.integers(1, 4))
             watts = rng.uniform(60, 90) if heavy else rng.uniform(8, 25)

@@ -32,7 +32,7 @@ function paint(canvas, lines) {
 
 function hourName(now, hour) {
   const start = new Date((Math.floor(now / 3600) + hour) * 3600e3);
-  return start.toLocaleString([], { weekday: "short", hour: "2-digit", minute: "2-digit" });
+  return start.toLocaleString([], { weekday: "short", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 }
 
 async function get(route) {
