@@ -33,7 +33,11 @@ def progress_bar() -> Iterator[Progress]:
         TimeElapsedColumn(),
     )
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
-        yield bar
+        try:
+            yield bar
+        except BaseException:
+            bar.live.transient = True  # the message that follows stands alone
+            raise
 
 
 def print_table(titles: list[str], rows: list[list[str]]) -> None:
@@ -51,10 +55,9 @@ def print_table(titles: list[str], rows: list[list[str]]) -> None:
 
 
 def print_comparison(comparison: "Comparison") -> None:
-    from policies.comparison.table import columns_of, remarks_on
+    from policies.comparison.table import columns_of, remarks_on, seeds_note
 
-    seeds = len(comparison.scenario["seeds"])
-    print(*comparison.notes, f"Means over {seeds} seed{'s' * (seeds > 1)}; paired 95 % intervals.", sep="\n")
+    print(*comparison.notes, seeds_note(comparison), sep="\n")
     columns = columns_of(comparison)
     rows = [[name, *(column.cell(name) for column in columns)] for name in comparison.runs]
     print_table(["policy", *(column.title for column in columns)], rows)
@@ -66,9 +69,20 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, *inputs: Path | None) -> None:
     """Before the work, not after it."""
     if path.is_dir():
         raise UserError(f"{path}: is a folder; name a file")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise UserError(f"{path}: cannot be written, as {path.parent} is not a writable folder")
+    if any(given and given.resolve() == path.resolve() for given in inputs):
+        raise UserError(f"{path}: is also an input of this command, and would be lost; name another file")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A full disk ends in a message."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"{path}: cannot be written: {error.strerror}") from error

@@ -4,10 +4,14 @@ import logging
 import multiprocessing
 import os
 import signal
+import socket
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from types import TracebackType
 from typing import Any, Generic, Self, TypeVar
+from urllib.parse import urlsplit
 
 from threadpoolctl import threadpool_limits
 
@@ -18,6 +22,8 @@ __all__ = ["Workers"]
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+CONNECT_SECONDS = 10
 
 _shared_in_worker: list[Any] = []
 
@@ -56,16 +62,30 @@ class Workers(Generic[Shared]):
     def map(self, function: Callable[[Shared, Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
         """`function(shared, task)` for each task, in the tasks' order."""
         if self._ray:
-            remote = self._ray.remote(_run)
-            for reference in [remote.remote(function, self._shared_on_ray, task) for task in tasks]:
-                try:
-                    yield self._ray.get(reference)
-                except self._ray.exceptions.RayTaskError as error:
-                    raise error.cause from error
+            yield from self._map_on_ray(function, tasks)
         elif self._pool:
-            yield from self._pool.map(_run_in_worker, [function] * len(tasks), tasks)
+            try:
+                yield from self._pool.map(_run_in_worker, [function] * len(tasks), tasks)
+            except BrokenProcessPool:
+                raise UserError(
+                    "a worker process died, perhaps for lack of memory; try fewer --jobs"
+                ) from None
         else:
             yield from (_run(function, self._shared, task) for task in tasks)
+
+    def _map_on_ray(
+        self, function: Callable[[Shared, Task], Result], tasks: Sequence[Task]
+    ) -> Iterator[Result]:
+        remote, errors = self._ray.remote(_run), self._ray.exceptions
+        try:
+            for reference in [remote.remote(function, self._shared_on_ray, task) for task in tasks]:
+                yield self._ray.get(reference)
+        except errors.RayError as error:
+            if isinstance(cause := getattr(error, "cause", None), UserError):
+                raise cause from error
+            raise UserError(
+                f"the Ray cluster failed; each of its nodes needs this release of Dovetail: {error}"
+            ) from error
 
 
 def _cores() -> int:
@@ -78,15 +98,29 @@ def _connect(address: str) -> Any:
     except ImportError:
         raise UserError("--ray needs Ray: install Dovetail with its `ray` extra") from None
     try:
+        if address != "auto":
+            # Ray itself would go on trying for many minutes.
+            place = urlsplit(address if "://" in address else f"//{address}")
+            if not (place.hostname and place.port):
+                raise ValueError("give HOST:PORT, ray://HOST:PORT or auto")
+            socket.create_connection((place.hostname, place.port), CONNECT_SECONDS).close()
         ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError, RuntimeError) as error:
-        raise UserError(f"no Ray cluster answers at {address}: {error}") from error
+    except (OSError, ValueError, RuntimeError, ImportError) as error:
+        raise UserError(f"cannot use a Ray cluster at {address}: {error}") from error
     return ray
 
 
 def _start_worker(shared: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback
     _shared_in_worker.append(shared)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A worker whose parent was killed would otherwise wait for tasks for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _run_in_worker(function: Callable[[Any, Task], Result], task: Task) -> Result:

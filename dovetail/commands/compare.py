@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dovetail.terminal import Jobs, Ray, check_writable, print_comparison, progress_bar, say
+from dovetail.terminal import Jobs, Ray, check_writable, print_comparison, progress_bar, say, writing
 from sim.errors import UserError
 
 if TYPE_CHECKING:
@@ -58,7 +58,9 @@ def compare(
         list[str] | None,
         typer.Option(metavar="NAME_OR_FILE", help="Repeat for each; the first is the baseline."),
     ] = None,
-    seeds: Annotated[int | None, typer.Option(min=1, help="How many draws.", show_default="10")] = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, help="How many draws.", show_default="10; 3 for an export")
+    ] = None,
     first_seed: Annotated[int, typer.Option(min=0, help="The seed to count up from.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")] = False,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a page.")] = None,
@@ -96,26 +98,21 @@ def compare(
     history_days: Annotated[int | None, _scenario("Days of history at the start, 0 to 7.", 7)] = None,
     autoscale: Annotated[bool | None, _scenario("Add and drain nodes by requests.")] = None,
     growth: Annotated[
-        float,
-        typer.Option(
-            min=1,
-            max=100,
-            help="For an export: also replay at this times the usage.",
-            rich_help_panel="Scenario",
-        ),
-    ] = 1.5,
+        float | None, _scenario("For an export: also replay at this times the usage.", 1.5)
+    ] = None,
     batch: Annotated[
         bool, typer.Option("--batch", help="A generated queue of tasks.", rich_help_panel="Scenario")
     ] = False,
     tasks: Annotated[Path | None, _scenario("A queue of these tasks.", metavar="FILE.json")] = None,
 ) -> None:
     """Replay the same pods under several policies, and show what each leaves unserved."""
+    from policies.comparison.compare import DEFAULT_GROWTH
     from policies.comparison.compare import compare as run
     from policies.comparison.runs import Entrant
     from sim.files import write_atomically
 
     if report:
-        check_writable(report)
+        check_writable(report, trace, config, switching, tasks, *map(Path, policy or ()))
     options = _policy_options(config, objective, switching)
     given = {
         "nodes": nodes,
@@ -139,6 +136,10 @@ def compare(
     kind = "autoscaled" if facts.get("autoscale") else facts["kind"]
     if nodes_needed and kind in ("autoscaled", "batch"):
         raise UserError("--nodes-needed does not apply to an autoscaled cluster or a batch queue")
+    if growth is not None and kind != "recorded":
+        raise UserError("--growth applies to an export that is replayed as recorded; otherwise set --load")
+    if nodes_needed is None:
+        nodes_needed = bool(report) and kind in ("standard", "recorded")
     count = seeds or (RECORDED_SEEDS if kind == "recorded" else DEFAULT_SEEDS)
 
     with progress_bar() as bar:
@@ -148,10 +149,8 @@ def compare(
             named or [Entrant.named(name, options, weight) for name in DEFAULT_POLICIES[kind]],
             range(first_seed, first_seed + count),
             power=options.power,
-            sizing=bool(report) and kind in ("standard", "recorded")
-            if nodes_needed is None
-            else nodes_needed,
-            growth=growth,
+            sizing=nodes_needed,
+            growth=DEFAULT_GROWTH if growth is None else growth,
             jobs=jobs,
             ray_address=ray,
             progress=lambda done, planned: bar.update(task, completed=done, total=planned),
@@ -164,7 +163,8 @@ def compare(
     if report:
         from policies.comparison.report import render_report
 
-        write_atomically(report, render_report(comparison).encode())
+        with writing(report):
+            write_atomically(report, render_report(comparison).encode())
         say(f"Wrote {report}")
 
 
@@ -181,8 +181,6 @@ def _policy_options(
         from sim.text import read_text
 
         options = parse_config(read_text(config).encode(), str(config)).policy_options
-        if isinstance(options.switching, str):
-            options = replace(options, switching=str(config.parent / options.switching))
     if objective:
         options = replace(options, objective=objective.value)
     return replace(options, switching=str(switching)) if switching else options

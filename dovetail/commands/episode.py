@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dovetail.commands.ppo import require_torch, require_writable, writing
+from dovetail.commands.ppo import require_torch
+from dovetail.terminal import check_writable, writing
 from sim.errors import UserError
 from sim.files import write_atomically
 
@@ -39,7 +40,7 @@ def episode(
     max_frames: Annotated[int, typer.Option(min=1, help="Stop after this many frames.")] = 400,
 ) -> None:
     """Play one episode in a Gymnasium environment, and save it as a GIF."""
-    require_writable(out)
+    check_writable(out, trace, Path(agent))
 
     from policies.heuristics import Scheduler
     from policies.heuristics.playing import rewards_of

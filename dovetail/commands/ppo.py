@@ -1,16 +1,14 @@
 """`dovetail train ppo`."""
 
 import importlib.util
-import os
 import shlex
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dovetail.terminal import check_writable, writing
 from sim.errors import UserError
 from sim.files import write_atomically
 
@@ -42,7 +40,7 @@ def ppo(
     """Train an agent with masked PPO in a Gymnasium environment. Ctrl-C keeps what it has learned."""
     require_torch()
     for path in filter(None, (out, log)):
-        require_writable(path)
+        check_writable(path, trace)
 
     import torch
 
@@ -96,20 +94,6 @@ def require_torch() -> None:
         raise UserError(
             "PPO needs PyTorch: run `make install-dev`, or `pip install '.[train]'` in the checkout"
         )
-
-
-def require_writable(path: Path) -> None:
-    """Fail before the work, not after it."""
-    if path.is_dir() or not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
-        raise UserError(f"cannot write {path}: name a file in a folder that exists and is writable")
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from error
 
 
 def _as_csv(history: list["Progress"]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from policies.comparison.results import Comparison
-from policies.comparison.runs import Entrant, Run, RunResult, play
+from policies.comparison.runs import NEEDS_EXPORT, RECORDED, Entrant, Run, RunResult, play
 from policies.comparison.sizing import nodes_needed
 from policies.workers import Workers
 from sim.errors import UserError
@@ -12,6 +12,8 @@ from sim.replay.recorded import RecordedSource
 from sim.replay.source import Source
 
 __all__ = ["compare"]
+
+DEFAULT_GROWTH, MOST_GROWTH = 1.5, 100
 
 Progress = Callable[[int, int], None]
 """Told how many replays are done, and how many are planned so far."""
@@ -24,7 +26,7 @@ def compare(
     *,
     power: PowerModel | None = None,
     sizing: bool = False,
-    growth: float = 1.5,
+    growth: float = DEFAULT_GROWTH,
     jobs: int | None = 1,
     ray_address: str | None = None,
     progress: Progress | None = None,
@@ -36,6 +38,12 @@ def compare(
     """
     if not entrants or not seeds:
         raise UserError("a comparison needs at least one policy and one seed")
+    if len({entrant.name for entrant in entrants}) < len(entrants):
+        raise UserError("each policy in a comparison needs a name of its own")
+    if not isinstance(source, RecordedSource) and any(entrant.name == RECORDED for entrant in entrants):
+        raise UserError(NEEDS_EXPORT)
+    if not 1 <= growth <= MOST_GROWTH:
+        raise UserError(f"growth must lie between 1 and {MOST_GROWTH}; got {growth}")
     source.episode(seeds[0])  # a scenario that cannot be drawn fails here, before any worker starts
     model = power or PowerModel()
     done = planned = 0
@@ -46,8 +54,9 @@ def compare(
             who: Sequence[Entrant], nodes: int | None = None, grown: float | None = None
         ) -> dict[str, list[RunResult]]:
             nonlocal done, planned
+            pictured = seeds[0] if nodes is None and grown is None else None
             runs = [
-                Run(entrant, seed, model, nodes, grown, seed == seeds[0]) for seed in seeds for entrant in who
+                Run(entrant, seed, model, nodes, grown, seed == pictured) for seed in seeds for entrant in who
             ]
             results: dict[str, list[RunResult]] = {entrant.name: [] for entrant in who}
             planned += len(runs)

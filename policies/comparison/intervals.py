@@ -1,5 +1,6 @@
 """Paired 95 % intervals. Seeds differ tenfold, so policies are only ever compared on the same seeds."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +9,28 @@ from sim.layout import Doubles
 
 __all__ = ["Ratio", "paired_ratio"]
 
-RESAMPLES = 4000
 MIN_SEEDS = 3
+# An interval from a tenth of the ratio to ten times it says only that one seed decided.
+WIDEST_FACTOR = 10
+# Student's t at 97.5 %, by degrees of freedom. Between them it is close to linear in their reciprocal.
+_STUDENT = {
+    math.inf: 1.960,
+    30: 2.042,
+    15: 2.131,
+    10: 2.228,
+    7: 2.365,
+    5: 2.571,
+    4: 2.776,
+    3: 3.182,
+    2: 4.303,
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Ratio:
     value: float
     low: float | None = None
-    """None where the seeds are too few, or too many of them are zero, to say."""
+    """None where the seeds are too few, or too unlike, to say."""
     high: float | None = None
 
     def __str__(self) -> str:
@@ -24,14 +38,20 @@ class Ratio:
 
 
 def paired_ratio(values: Doubles, baseline: Doubles) -> Ratio | None:
-    """mean(values) / mean(baseline), with a percentile bootstrap over the seeds; None if the latter is 0."""
+    """mean(values) / mean(baseline); None if the latter is 0.
+
+    The interval is Student's, on the ratio's logarithm, with a jackknife over the seeds for its error. A
+    percentile bootstrap is too narrow for ten skewed seeds.
+    """
     if not baseline.any():
         return None
-    value = float(values.sum() / baseline.sum())
-    draws = np.random.default_rng(0).integers(len(values), size=(RESAMPLES, len(values)))
-    below = baseline[draws].sum(axis=1)
-    if len(values) < MIN_SEEDS or (below == 0).mean() > 0.025:
+    value, seeds = float(values.sum() / baseline.sum()), len(values)
+    above, below = values.sum() - values, baseline.sum() - baseline
+    if seeds < MIN_SEEDS or not (above.all() and below.all()):
         return Ratio(value)
-    ratios = values[draws].sum(axis=1)[below > 0] / below[below > 0]
-    low, high = np.percentile(ratios, [2.5, 97.5])
-    return Ratio(value, float(low), float(high))
+    error = np.log(above / below).std() * math.sqrt(seeds - 1)
+    student = np.interp(1 / (seeds - 1), [1 / freedom for freedom in _STUDENT], list(_STUDENT.values()))
+    if student * error > math.log(WIDEST_FACTOR):
+        return Ratio(value)
+    factor = math.exp(student * error)
+    return Ratio(value, value / factor, value * factor)

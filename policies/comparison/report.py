@@ -3,6 +3,7 @@
 import base64
 import io
 from html import escape
+from importlib.metadata import version
 from importlib.resources import files
 from itertools import cycle
 from string import Template
@@ -13,68 +14,114 @@ from PIL import Image
 from policies.comparison.heat import HEAT_COLOURS, HEAT_TOP
 from policies.comparison.results import Comparison
 from policies.comparison.runs import RunResult
-from policies.comparison.table import columns_of, remarks_on
+from policies.comparison.summary import findings_of, subject_of
+from policies.comparison.table import columns_of, percent_text, remarks_on, seeds_note
 from sim.layout import HOUR_SECONDS, Floats
+from sim.replay.outcome import HOT_SHARE
 
 __all__ = ["render_report"]
 
 POLICY_COLOURS = ("#3b78b0", "#e08a1e", "#4a9a5b", "#9a5fb0", "#c2493d", "#7a7a7a")
+# The rest of a bar's row is left for its figure.
+LONGEST_BAR_PERCENT = 78
 
 
 def render_report(comparison: Comparison) -> str:
-    scenario = comparison.scenario
+    scenario, subject = comparison.scenario, subject_of(comparison)
     page = Template(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
+    columns = columns_of(comparison)
     return page.substitute(
-        subject=escape(scenario.get("trace") or scenario["tasks"]),
-        notes=_list(
-            [*comparison.notes, f"Means over {len(scenario['seeds'])} seeds, the same for every policy."]
-        ),
-        sizing=_sizing(comparison),
-        table=_table(comparison),
-        remarks=_list(remarks_on(comparison)),
-        meanings="".join(
-            f"<dt>{escape(c.title)}</dt><dd>{escape(c.meaning)}</dd>" for c in columns_of(comparison)
-        ),
+        title=escape(scenario.get("trace") or scenario["tasks"]),
+        setting=_prose(comparison.notes[0]),
+        summary=_summary(comparison, subject) if subject else "",
+        charts=_charts(comparison, subject),
+        table=_table(comparison, subject),
+        remarks=_list([seeds_note(comparison), *remarks_on(comparison)]),
+        notes=_list(comparison.notes[1:]),
+        meanings="".join(f"<dt>{escape(c.title)}</dt><dd>{escape(c.meaning)}</dd>" for c in columns),
         seed=scenario["seeds"][0],
-        scale=_image(np.linspace(0, HEAT_TOP, 260, dtype=np.float32)[None], "The colour scale"),
+        scale=_scale(),
         maps="".join(_figure(name, runs[0]) for name, runs in comparison.runs.items()),
+        version=version("kube-dovetail"),
     )
 
 
+def _prose(text: str) -> str:
+    return escape(text).replace(" %", "&nbsp;%").replace("`recorded`", "<b>recorded</b>")
+
+
 def _list(items: list[str]) -> str:
-    return "".join(f"<li>{escape(item)}</li>" for item in items)
+    return "".join(f"<li>{_prose(item)}</li>" for item in items)
 
 
-def _table(comparison: Comparison) -> str:
+def _summary(comparison: Comparison, subject: str) -> str:
+    cards = "".join(
+        f'<div class="card {finding.verdict}"><h3>{escape(finding.title)}</h3>'
+        f'<p class="figures"><span>{escape(finding.before)}</span> → <b>{escape(finding.after)}</b></p>'
+        f"<p>{_prose(finding.change)}</p></div>"
+        for finding in findings_of(comparison, subject)
+    )
+    return f'<h2>From {escape(comparison.baseline)} to {escape(subject)}</h2><div class="cards">{cards}</div>'
+
+
+def _table(comparison: Comparison, subject: str | None) -> str:
     columns = columns_of(comparison)
     head = "".join(f'<th scope="col">{escape(column.title)}</th>' for column in columns)
     rows = ""
     for name in comparison.runs:
         cells = "".join(f"<td>{escape(column.cell(name))}</td>" for column in columns)
-        rows += f'<tr><th scope="row">{escape(name)}</th>{cells}</tr>'
+        rows += f'<tr{_marked(name, subject)}><th scope="row">{escape(name)}</th>{cells}</tr>'
     return f'<table><thead><tr><th scope="col">policy</th>{head}</tr></thead><tbody>{rows}</tbody></table>'
 
 
-def _sizing(comparison: Comparison) -> str:
-    needed = comparison.nodes_needed
-    if needed is None:
-        return ""
-    longest = max(nodes or needed.most for nodes in needed.nodes.values())
-    bars = "".join(
-        f'<span>{escape(name)}</span><span><i style="width:{85 * (nodes or needed.most) / longest:.1f}%"></i>'
-        f"{needed.text(name)}</span>"
-        for name, nodes in needed.nodes.items()
+def _marked(name: str, subject: str | None) -> str:
+    return ' class="subject"' if name == subject else ""
+
+
+def _charts(comparison: Comparison, subject: str | None) -> str:
+    """The headline measure, and beside it the nodes needed or else the next measure."""
+    charts = [
+        (
+            column.title,
+            {name: (comparison.mean(name, measure), column.cell(name)) for name in comparison.runs},
+        )
+        for column in columns_of(comparison)
+        if (measure := column.measure)
+    ]
+    if needed := comparison.nodes_needed:
+        bars = {name: (nodes or needed.most, needed.text(name)) for name, nodes in needed.nodes.items()}
+        charts.insert(1, ("nodes needed for the same unserved CPU", bars))
+    return "".join(_bars(title, bars, subject) for title, bars in charts[:2])
+
+
+def _bars(title: str, bars: dict[str, tuple[float, str]], subject: str | None) -> str:
+    longest = max(length for length, _ in bars.values()) or 1
+    rows = "".join(
+        f"<span>{escape(name)}</span><span{_marked(name, subject)}>"
+        f'<i style="width:{LONGEST_BAR_PERCENT * length / longest:.1f}%"></i>{escape(text)}</span>'
+        for name, (length, text) in bars.items()
     )
-    return f'<h2>Nodes needed for the same unserved CPU</h2><div class="bars">{bars}</div>'
+    return f'<section><h3>{escape(title)}</h3><div class="bars">{rows}</div></section>'
+
+
+def _scale() -> str:
+    colours = _image(np.linspace(0, HEAT_TOP, 260, dtype=np.float32)[None], "The colour scale")
+    marks = "".join(
+        f'<span style="left:{100 * share / HEAT_TOP:.1f}%">{100 * share:.0f}</span>'
+        for share in (0, 0.5, HOT_SHARE, 1, HEAT_TOP)
+    )
+    return f'{colours}<div class="marks">{marks}</div>'
 
 
 def _figure(name: str, run: RunResult) -> str:
     if run.heat is None:
         return ""
     unit, seconds = ("h", HOUR_SECONDS) if run.seconds >= 4 * HOUR_SECONDS else ("min", 60)
-    axis = "".join(f"<span>{run.seconds * part / 4 / seconds:.3g} {unit}</span>" for part in range(5))
+    axis = "".join(f"<span>{round(run.seconds * part / 4 / seconds, 1):g} {unit}</span>" for part in range(5))
+    hot = escape(percent_text(run.measures["hot_node_share"]))
     return (
-        f"<figure><figcaption>{escape(name)}</figcaption>{_image(run.heat, f'CPU demand by node under {name}')}"
+        f"<figure><figcaption><b>{escape(name)}</b><span>hot {hot} of the time</span></figcaption>"
+        f"{_image(run.heat, f'CPU demand by node under {name}')}"
         f'<div class="axis">{axis}</div>{_timeline(run)}</figure>'
     )
 

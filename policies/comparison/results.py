@@ -16,10 +16,11 @@ JSON_VERSION = 1
 
 @dataclass(frozen=True)
 class NodesNeeded:
-    """The fewest nodes on which each policy stays within both limits, given the same pods and requests."""
+    """The fewest nodes on which each policy stays within the three limits, given the same pods and requests."""
 
     unserved_cpu: float
     pending_cpu: float
+    memory_overflow: float
     nodes: dict[str, float | None]
     """The mean number present; None where `most` were not enough."""
     most: float
@@ -67,5 +68,6 @@ class Comparison:
             scenario["nodes_needed_for"] = {
                 "unserved_cpu": needed.unserved_cpu,
                 "pending_cpu": needed.pending_cpu,
+                "memory_overflow": needed.memory_overflow,
             }
         return {"version": JSON_VERSION, "scenario": scenario, "policies": policies}

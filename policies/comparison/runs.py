@@ -21,6 +21,7 @@ from sim.replay.source import Source, resize
 __all__ = ["Entrant", "Run", "RunResult", "play"]
 
 RECORDED = "recorded"
+NEEDS_EXPORT = "the policy `recorded` needs a trace from `dovetail export`, and no scenario option but --days"
 # A heat map is thinned to this many columns and rows.
 HEAT_COLUMNS, HEAT_ROWS = 288, 200
 
@@ -74,7 +75,7 @@ def play(source: Source, run: Run) -> RunResult:
     elif isinstance(source, RecordedSource):
         episode = source.as_it_happened(run.seed)
     else:
-        raise UserError("the policy `recorded` needs a trace made by `dovetail export`")
+        raise UserError(NEEDS_EXPORT)
     if run.nodes is not None:
         episode = resize(episode, run.nodes)
     if run.entrant.policy is not None:

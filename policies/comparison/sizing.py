@@ -13,6 +13,8 @@ from sim.layout import HOUR_SECONDS
 UNSERVED_FLOOR = 0.001
 # Fewer nodes refuse more pods, which would pass for better service if pending demand were free to grow.
 PENDING_MARGIN = 0.005
+# Memory that overflows kills pods, so hardly any more of it is allowed than the baseline has.
+MEMORY_MARGIN = 0.0001
 MOST_TIMES = 2
 
 
@@ -24,14 +26,16 @@ def nodes_needed(
     `play(entrant, nodes)` replays all seeds on that many nodes.
     """
     given = comparison.scenario["nodes"]
-    pending = comparison.mean(comparison.baseline, "pending_cpu") + PENDING_MARGIN
+    limits = {
+        "pending_cpu": comparison.mean(comparison.baseline, "pending_cpu") + PENDING_MARGIN,
+        "memory_overflow": comparison.mean(comparison.baseline, "memory_overflow") + MEMORY_MARGIN,
+    }
     fair = [
         comparison.mean(name, "unserved_cpu")
-        for name in comparison.runs
-        if name == comparison.baseline
-        or (name != Oracle.name and comparison.mean(name, "pending_cpu") <= pending)
+        for name, runs in comparison.runs.items()
+        if name == comparison.baseline or (name != Oracle.name and _within(runs, limits))
     ]
-    unserved = max(min(fair), UNSERVED_FLOOR)
+    limits["unserved_cpu"] = max(min(fair), UNSERVED_FLOOR)
 
     def size(entrant: Entrant) -> float | None:
         tried = {given: comparison.runs[entrant.name]}
@@ -39,16 +43,13 @@ def nodes_needed(
         def enough(nodes: int) -> bool:
             if nodes not in tried:
                 tried[nodes] = play(entrant, nodes)
-            return (
-                _mean(tried[nodes], "unserved_cpu") <= unserved
-                and _mean(tried[nodes], "pending_cpu") <= pending
-            )
+            return _within(tried[nodes], limits)
 
         found = given if entrant.name == RECORDED else least_that(enough, given, MOST_TIMES * given)
         return None if found is None else _mean_nodes(tried[found])
 
     most = MOST_TIMES * _mean_nodes(comparison.runs[comparison.baseline])
-    return NodesNeeded(unserved, pending, {entrant.name: size(entrant) for entrant in entrants}, most)
+    return NodesNeeded(**limits, nodes={entrant.name: size(entrant) for entrant in entrants}, most=most)
 
 
 def least_that(enough: Callable[[int], bool], start: int, most: int) -> int | None:
@@ -74,8 +75,8 @@ def least_that(enough: Callable[[int], bool], start: int, most: int) -> int | No
     return high if high <= most else None
 
 
-def _mean(runs: list[RunResult], measure: str) -> float:
-    return float(np.mean([run.measures[measure] for run in runs]))
+def _within(runs: list[RunResult], limits: dict[str, float]) -> bool:
+    return all(np.mean([run.measures[measure] for run in runs]) <= most for measure, most in limits.items())
 
 
 def _mean_nodes(runs: list[RunResult]) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from policies.comparison.intervals import MIN_SEEDS
 from policies.comparison.results import Comparison
 from policies.comparison.sizing import PENDING_MARGIN
 
@@ -12,22 +13,24 @@ class Column:
     title: str
     meaning: str
     cell: Callable[[str], str]
+    measure: str | None = None
+    """The measure whose mean it shows, if any."""
 
 
 def columns_of(comparison: Comparison) -> list[Column]:
     """The columns that matter for this kind of scenario, the headline first."""
 
     def percent(title: str, measure: str, meaning: str) -> Column:
-        return Column(title, meaning, lambda name: _percent(comparison.mean(name, measure)))
+        return Column(title, meaning, lambda name: percent_text(comparison.mean(name, measure)), measure)
 
     def amount(title: str, measure: str, meaning: str, digits: int = 0) -> Column:
-        return Column(title, meaning, lambda name: f"{comparison.mean(name, measure):,.{digits}f}")
+        return Column(title, meaning, lambda name: f"{comparison.mean(name, measure):,.{digits}f}", measure)
 
     def ratio(measure: str) -> Column:
         def cell(name: str) -> str:
             return "" if name == comparison.baseline else str(comparison.ratio(name, measure) or "-")
 
-        meaning = "The column before it as a ratio to the first policy's, with a paired 95 % interval."
+        meaning = "The column before it, divided by the first policy's, with a paired 95 % interval. Below 1 is better."
         return Column(f"ratio to {comparison.baseline}", meaning, cell)
 
     unserved = percent(
@@ -69,25 +72,48 @@ def remarks_on(comparison: Comparison) -> list[str]:
     remarks = []
     if needed := comparison.nodes_needed:
         remarks.append(
-            f"Nodes needed: the fewest that hold the same pods with at most {_percent(needed.unserved_cpu)} of "
-            f"CPU unserved and {_percent(needed.pending_cpu)} pending."
+            f"Nodes needed: the fewest that hold the same pods with at most {percent_text(needed.unserved_cpu)} "
+            f"unserved CPU, {percent_text(needed.pending_cpu)} pending CPU and "
+            f"{percent_text(needed.memory_overflow)} memory overflow. That leaves no spare for a node that fails."
         )
-    limit = comparison.mean(comparison.baseline, "pending_cpu") + PENDING_MARGIN
-    refusing = [name for name in comparison.runs if comparison.mean(name, "pending_cpu") > limit]
-    if refusing and comparison.scenario["kind"] != "batch":
+    if comparison.scenario["kind"] == "recorded" and len(comparison.scenario["seeds"]) > 1:
         remarks.append(
-            f"{', '.join(refusing)} ran less of the work than {comparison.baseline} did (see pending CPU), "
-            "which by itself lowers unserved CPU."
+            "Seeds replay the same days and differ only in how ties fall, so the intervals do not say how "
+            "another week would go."
         )
+    pending = {name: comparison.mean(name, "pending_cpu") for name in comparison.runs}
+    for sign, amount, effect in ((1, "less", "lowers"), (-1, "more", "raises")):
+        names = [
+            name for name in pending if sign * (pending[name] - pending[comparison.baseline]) > PENDING_MARGIN
+        ]
+        if names and comparison.scenario["kind"] != "batch":
+            remarks.append(
+                f"{', '.join(names)} ran {amount} of the work than {comparison.baseline} did (see pending CPU), "
+                f"which by itself {effect} unserved CPU."
+            )
     return remarks
+
+
+def seeds_note(comparison: Comparison) -> str:
+    seeds = len(comparison.scenario["seeds"])
+    if seeds < MIN_SEEDS:
+        return f"{'One seed' if seeds == 1 else 'Means over 2 seeds'}: too few for intervals."
+    return f"Means over {seeds} seeds, the same for every policy; paired 95 % intervals in brackets."
 
 
 def _sizing(comparison: Comparison) -> list[Column]:
     needed = comparison.nodes_needed
     if needed is None:
         return []
-    return [Column("nodes needed", "For the same unserved CPU, and no more pending demand.", needed.text)]
+    return [
+        Column(
+            "nodes needed",
+            "For the same unserved CPU, with no more pending demand or memory overflow.",
+            needed.text,
+        )
+    ]
 
 
-def _percent(share: float) -> str:
-    return f"{100 * share:.{3 if 0 < share < 0.001 else 2}f} %"
+def percent_text(share: float) -> str:
+    """Two decimals, without passing a little off as nothing."""
+    return "<0.01 %" if 0 < share < 0.00005 else f"{100 * share:.2f} %"

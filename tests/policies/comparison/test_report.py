@@ -1,0 +1,81 @@
+"""The report in a real browser."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from policies.comparison.report import render_report
+from policies.dilation.weights import SHIPPED
+from tests.dovetail.running import succeed
+from tests.extender.browser import chromium
+from tests.policies.comparison.made_up import comparison_of
+
+EXPORT = Path(__file__).parents[2] / "sim" / "traces" / "export-v1.trace"
+MARKUP = "<img src=x onerror=alert(1)>\"'&amp;$title<script>"
+PIXELS = """image => {
+    const canvas = new OffscreenCanvas(image.naturalWidth, 1).getContext('2d', {willReadFrequently: true});
+    canvas.drawImage(image, 0, 0);
+    return [...Array(image.naturalWidth).keys()].map(x => [...canvas.getImageData(x, 0, 1, 1).data]);
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def show(browser):
+    """Opens a file, and holds that it needs nothing else."""
+    page, requested, complaints = browser.new_page(), [], []
+    page.on("request", lambda request: requested.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    yield lambda path: page.goto(path.as_uri()) and page
+    assert (len(requested), complaints) == (1, [])
+    page.close()
+
+
+def test_the_page_shows_the_figures_of_the_json_and_names_as_text(show, tmp_path):
+    trace, weights = shutil.copy(EXPORT, tmp_path / MARKUP), shutil.copy(SHIPPED, tmp_path / f"w{MARKUP}")
+    names = ["recorded", "kube-default", str(weights)]
+    options = [f"--policy={name}" for name in names] + ["--json", "--jobs=1", "--report", tmp_path / "r.html"]
+    results = json.loads(succeed("compare", "--trace", trace, *options))["policies"]
+    page = show(tmp_path / "r.html")
+
+    assert page.title() == page.inner_text("h1") == f"Pod placement: {MARKUP}"
+    assert page.locator("script, img:not([src^='data:'])").count() == 0
+    assert (
+        page.locator("tbody th").all_inner_texts() == page.locator("figcaption b").all_inner_texts() == names
+    )
+    titles = page.locator("thead th").all_inner_texts()
+    assert titles[1:5] == ["hot nodes", "ratio to recorded", "nodes needed", "unserved CPU at +50% load"]
+    for row, name in zip(page.locator("tbody tr").all(), names, strict=True):
+        cells = dict(zip(titles, row.locator("th, td").all_inner_texts(), strict=True))
+        assert cells["hot nodes"] == f"{100 * results[name]['hot_node_share']:.2f} %"
+        assert cells["nodes needed"] == f"{results[name]['nodes_needed']:g}"
+        assert cells["memory overflow"] == "0.00 %"
+    assert page.locator(".card .figures span").first.inner_text() == "12.50 %"
+    assert "unserved CPU reads near zero for what happened" in page.inner_text("body")
+    sizes = page.locator("figure img").evaluate_all("all => all.map(i => [i.naturalHeight, i.naturalWidth])")
+    assert sizes == [[4, 48]] * 3
+
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_colours_and_bars_say_what_the_page_says_they_do(show, tmp_path):
+    comparison = comparison_of({"old": [0.04, 0.08, 0.12], "new": [0.01, 0.02, 0.03]})
+    (tmp_path / "r.html").write_text(render_report(comparison), encoding="utf-8")
+    page = show(tmp_path / "r.html")
+    calm, hot, short, absent = page.locator("figure img").first.evaluate(PIXELS)
+    assert calm[2] > calm[0] > 180
+    assert hot[0] > hot[1] > 150 > hot[2]
+    assert short[0] > 3 * short[1]
+    assert absent[0] == absent[1] == absent[2] < 255
+    old, new = (bar.bounding_box()["width"] for bar in page.locator(".bars").first.locator("i").all())
+    assert old / new == pytest.approx(4, rel=0.01)
+    assert "0.25 (0.25 to 0.25)" in page.inner_text("tr.subject")
+    assert page.locator(".card.better").count() == 2
