@@ -7,14 +7,16 @@ from typing import Annotated
 
 import typer
 
-from dovetail.terminal import check_writable, progress_bar
+from dovetail.terminal import check_writable, progress_bar, writing
 from sim.errors import UserError
+
+LEAST_DAYS, MOST_DAYS = 0.125, 366
 
 
 def export(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the trace.")],
     prometheus: Annotated[str | None, typer.Option(metavar="URL", help="Its address.")] = None,
-    days: Annotated[float, typer.Option(min=0.125, max=366, help="How far back to go.")] = 14,
+    days: Annotated[float, typer.Option(help="How far back to go.")] = 14,
     end: Annotated[
         str | None, typer.Option(metavar="TIME", help="ISO 8601; UTC without a zone.", show_default="now")
     ] = None,
@@ -39,7 +41,9 @@ def export(
     from sim.traces.recording import write_recording
     from sim.traces.trace import STEP_SECONDS
 
-    check_writable(out)
+    check_writable(out, config, bearer_token_file)
+    if not LEAST_DAYS <= days <= MOST_DAYS:
+        raise UserError(f"--days must lie between {LEAST_DAYS} and {MOST_DAYS}; got {days:g}")
     flags = {"url": prometheus, "selector": selector, "bearerTokenFile": bearer_token_file}
     overrides = {"metrics": {"prometheus": {key: str(value) for key, value in flags.items() if value}}}
     content = read_text(config).encode() if config else None
@@ -60,8 +64,9 @@ def export(
             ledger, facts = asyncio.run(query_past(source, start, steps, advance))
         except RemoteError as error:
             raise UserError(f"Prometheus could not be read: {error}") from error
-    recording = assemble(out.name, ledger, facts, start)
-    write_recording(hash_names(recording) if hashed else recording, out)
+        recording = assemble(out.name, ledger, facts, start)
+    with writing(out):
+        write_recording(hash_names(recording) if hashed else recording, out)
     description = recording.description
     print(
         f"Wrote {out}: {recording.usage.shape[-1] * STEP_SECONDS / DAY_SECONDS:.3g} days, "

@@ -10,7 +10,7 @@ import numpy as np
 from extender.export.facts import Facts
 from extender.export.ledger import Ledger, Life
 from sim.errors import UserError
-from sim.layout import DAY_SECONDS, RESOURCES, Doubles, Floats
+from sim.layout import DAY_SECONDS, MEMORY, RESOURCES, Doubles, Floats
 from sim.replay.episode import ZONE_LABEL
 from sim.replay.scenario import STEPS_PER_HOUR
 from sim.traces.recording import Description, Recording
@@ -26,8 +26,8 @@ def assemble(name: str, ledger: Ledger, facts: Facts, start_seconds: int) -> Rec
     """Leaves out the hours before the first sample and after the last. Raises `UserError`."""
     if not ledger.lives:
         raise UserError(
-            "Prometheus has no container_cpu_usage_seconds_total or container_memory_working_set_bytes for "
-            "these days. Check that it scrapes the kubelets' cAdvisor, and check --selector and --end."
+            "Prometheus has no container_cpu_usage_seconds_total for these days. Check that it scrapes the "
+            "kubelets' cAdvisor twice or more in metrics.prometheus.rateWindowSeconds, and check --selector and --end."
         )
     sizes = {
         node: _size(facts, node)
@@ -175,6 +175,10 @@ def _assumptions(ledger: Ledger, facts: Facts, lives: list[Life], nodes: list[st
         (
             len(set(nodes) - ledger.node_usage.keys()),
             f"of {len(nodes):,} nodes have no usage series of their own: only their pods are taken to use them.",
+        ),
+        (
+            sum(np.isnan(ledger.usage(key)[MEMORY]).all() for key in {life.workload for life in lives}),
+            "workloads have no container_memory_working_set_bytes: they are taken to use no memory.",
         ),
         (
             len({life.pod for life in ledger.lives} - pods),

@@ -7,7 +7,7 @@ import numpy as np
 
 from extender.sources.prometheus.grid import Grid
 from sim.errors import UserError
-from sim.layout import RESOURCES, Floats
+from sim.layout import CPU, RESOURCES, Floats
 from sim.traces.resampling import MAX_CELLS
 
 # A pod that is missing from this many steps, while others report, was replaced by one of the same name.
@@ -43,11 +43,13 @@ class Ledger:
         span = slice(first, first + pods.values.shape[-1])
         for node, row in nodes.row_of.items():
             self._array(self.node_usage, node, np.nan)[:, span] = nodes.values[row]
-        self._reporting[span] = np.isfinite(pods.values).any(axis=(0, 1))
+        # Prometheus repeats a dead pod's last memory sample for five minutes, but gives it no rate of CPU.
+        alive = np.isfinite(pods.values[:, CPU])
+        self._reporting[span] = alive.any(axis=0)
         reported = np.cumsum(self._reporting)
         for (pod, node), row in pods.row_of.items():
-            known = np.isfinite(pods.values[row])
-            steps = first + np.flatnonzero(known.any(axis=0))
+            known = np.isfinite(pods.values[row]) & alive[row]
+            steps = first + np.flatnonzero(alive[row])
             if not len(steps):
                 continue
             life = self._open.get((pod, node))

@@ -29,6 +29,10 @@ class RecordedSource(Source):
     growth: float = 1.0
     """The factor on the pods' usage. Requests stay as recorded."""
 
+    def __post_init__(self) -> None:
+        if self.days is not None and not 1 / 24 <= self.days <= 366:
+            raise UserError(f"days must lie between {1 / 24:.3g} and 366; got {self.days}")
+
     @property
     def steps(self) -> range:
         """The steps that are replayed."""
@@ -100,10 +104,14 @@ class RecordedSource(Source):
 
     def notes(self) -> list[str]:
         facts = self.describe()
+        pinned = self.recording.pod_pinned[self.recording.pod_steps[:, 1] > self.steps.start]
         return [
             f"The nodes, pods, requests and usage of {facts['trace']}: its last {facts['days']:.3g} days, after "
-            f"{facts['history_days']:.3g} of history. Each policy places every pod but those of DaemonSets "
-            "and of tainted nodes, without their affinities; `recorded` is the placement that really happened.",
-            "Measured usage cannot exceed a node's capacity, so unserved CPU reads near zero for what happened.",
+            f"{facts['history_days']:.3g} of history.",
+            f"{pinned.sum():,} of {len(pinned):,} pods stay where they ran, as those of DaemonSets and of tainted "
+            "nodes do. Each policy places all the others, without their affinities.",
+            "`recorded` is the placement that really happened. There too, a pod uses its workload's mean per replica.",
+            "Measured usage cannot exceed a node's capacity, so unserved CPU reads near zero for what happened. "
+            "Go by hot nodes, nodes needed, and unserved CPU under more load.",
             *self.recording.description.assumptions,
         ]
