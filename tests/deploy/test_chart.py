@@ -83,6 +83,13 @@ def test_the_switching_table_passes_unchanged_as_values_or_as_a_file(tmp_path):
         assert yaml.safe_load(configuration(render(setting)))["policyOptions"]["switching"] == table
 
 
+@pytest.mark.parametrize("entry", ['{"taskDist": "10"}', '{"taskDist": NaN}', '{"taskDist": -1}', "{}", "10"])
+def test_a_switching_file_with_a_bad_number_is_refused_as_such_values_are(tmp_path, entry):
+    (tmp_path / "table.json").write_text(f'{{"first-fit": {{"taskDist": 0}}, "max-min": {entry}}}')
+    with pytest.raises(HelmError, match="max-min needs a taskDist"):
+        render(f"--set-file=switching={tmp_path / 'table.json'}")
+
+
 @pytest.mark.parametrize(
     "encode", [bytes, base64.b64encode, base64.encodebytes], ids=["raw", "base64", "wrapped"]
 )

@@ -48,6 +48,13 @@
   {{- $table := . }}
   {{- if kindIs "string" . }}{{ $table = fromYaml . }}{{ end }}
   {{- if hasKey $table "Error" }}{{ fail (print "switching is not valid JSON: " $table.Error) }}{{ end }}
+  {{- /* The schema sees only the text of a file. */}}
+  {{- range $name, $entry := $table }}
+    {{- $share := kindIs "map" $entry | ternary $entry dict | dig "taskDist" nil }}
+    {{- if or (not (regexMatch "^(int|float)" (kindOf $share))) (lt (float64 $share) 0.0) }}
+      {{- fail (printf "switching: %s needs a taskDist that is a number of 0 or more, and has %s" $name (toJson $entry)) }}
+    {{- end }}
+  {{- end }}
   {{- $_ := set $options "switching" $table }}
 {{- end }}
 {{- $canary := $values.canary }}
