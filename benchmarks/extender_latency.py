@@ -9,16 +9,18 @@ import time
 import numpy as np
 
 from benchmarks.extender_cluster import Fleet
-from benchmarks.extender_process import Caller, Served
+from benchmarks.extender_process import Caller, Served, idle_extender
 from extender.config.schema import Config
 from extender.local import free_port
 from extender.local.certificates import Authority
 from extender.local.processes import Process, scratch_folder
 
 EVERY_NODE = 100_000
-# Twice as often as by default, and with a save in every case.
+# Twice as often as by default; each case at 5,000 nodes spans two polls and a save.
 POLL_SECONDS = 15
 MEAN_PAUSE_SECONDS = 0.004
+# An extender that scores nothing shows what HTTP alone costs on this machine at this moment.
+IDLE_SECONDS, BEAM_HOSTS = 3, 64
 
 
 def kubeconfig(folder, port, authority):
@@ -33,20 +35,22 @@ def kubeconfig(folder, port, authority):
     return folder / "kubeconfig"
 
 
-def measure(served, fleet, candidates, seconds):
-    """Milliseconds per request. Each asks about a new pod, on a run of nodes from a random start."""
-    random, caller, times = np.random.default_rng(candidates), Caller(served.port), []
+def measure(port, fleet, candidates, seconds):
+    """Prints and returns p50, p99 and the longest. Each request is about a new pod, on a run of nodes."""
+    random, caller, times, sizes = np.random.default_rng(candidates), Caller(port), [], []
     names = [json.dumps(fleet.node_name(node)) for node in range(fleet.nodes)] * 2
-    steered = served.metric("dovetail_decisions_total", outcome="steered")
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         pod, first = int(random.integers(10**9, 10**10)), random.integers(fleet.nodes)
         offered = ",".join(names[first : first + candidates])
         body = f'{{"Pod":{fleet.pod(pod, bound=False)},"Nodes":null,"NodeNames":[{offered}]}}'
-        times.append(1000 * caller.prioritize(body.encode())[1])
+        reply, elapsed = caller.prioritize(body.encode())
+        times.append(1000 * elapsed)
+        sizes.append(reply.count(b"{"))
         time.sleep(random.exponential(MEAN_PAUSE_SECONDS))
-    steered = served.metric("dovetail_decisions_total", outcome="steered") - steered
-    return np.array(times), steered / len(times)
+    p50, p99, worst = np.percentile(times, [50, 99, 100])
+    print(f"{p50:.2f} | {p99:.2f} | {worst:.0f} | {len(times):,} | {np.mean(sizes):.0f} |", flush=True)
+    return p50, p99, worst
 
 
 def run(nodes, policy, seconds):
@@ -64,18 +68,20 @@ def run(nodes, policy, seconds):
                 "history": {"saveEverySeconds": 2 * POLL_SECONDS},
                 "webhook": {"assumeSeconds": 1},
             }
-            with Served(folder, kubeconfig(folder, port, authority), config) as served:
-                for scoring in ("beam", "every node"):
+            hosts = map(fleet.node_name, range(min(nodes, BEAM_HOSTS)))
+            with (
+                Served(folder, kubeconfig(folder, port, authority), config) as served,
+                idle_extender(folder, hosts) as idle,
+            ):
+                for scoring in ("nothing", "beam", "every node"):
                     if scoring == "every node":
                         served.reconfigure(policyOptions={"beam": EVERY_NODE})
+                    target, duration = (
+                        (idle, IDLE_SECONDS) if scoring == "nothing" else (served.port, seconds)
+                    )
                     for candidates in sorted({min(nodes, 500), nodes}):
-                        times, steered = measure(served, fleet, candidates, seconds)
-                        p50, p99, worst = figures[scoring, candidates] = np.percentile(times, [50, 99, 100])
-                        print(
-                            f"| {nodes:,} | {candidates:,} | {scoring} | {p50:.2f} | {p99:.2f} | {worst:.0f} "
-                            f"| {len(times):,} | {steered:.0%} |",
-                            flush=True,
-                        )
+                        print(f"| {nodes:,} | {candidates:,} | {scoring} | ", end="")
+                        figures[scoring, candidates] = measure(target, fleet, candidates, duration)
                     figures[scoring, "MiB"] = served.peak_mib()
                 check_health(served, fleet)
                 figures["ready"] = served.ready_seconds
@@ -86,6 +92,7 @@ def check_health(served, fleet):
     """Quick answers count only from an extender that did its work."""
     for name, labels, holds in (
         ("fallbacks_total", {}, lambda value: value == 0),
+        ("decisions_total", {"outcome": "steered"}, lambda value: value > 0),
         ("source_polls_total", {"result": "error"}, lambda value: value == 0),
         ("watch_restarts_total", {}, lambda value: value == 0),
         ("nodes", {"state": "fresh"}, lambda value: value == fleet.nodes),
@@ -102,7 +109,7 @@ def main():
     parser.add_argument("--policy", default=Config().policy)
     parser.add_argument("--seconds", type=float, help="per case; default: 30 at 5,000 nodes, else 15")
     arguments = parser.parse_args()
-    print("| nodes | candidates | scoring | p50 ms | p99 ms | max ms | requests | with points |")
+    print("| nodes | candidates | scoring | p50 ms | p99 ms | max ms | requests | hosts in a reply |")
     print("|---:|---:|---|---:|---:|---:|---:|---:|")
     results = {
         nodes: run(nodes, arguments.policy, arguments.seconds or POLL_SECONDS * (1 + (nodes >= 5000)))

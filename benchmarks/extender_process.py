@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 import time
+from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -53,6 +54,17 @@ class Served:
     def peak_mib(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+@contextmanager
+def idle_extender(folder, hosts):
+    """Gives the port of a server that answers every request with these hosts, and no points."""
+    port, reply = free_port(), folder / "reply.json"
+    reply.write_text(json.dumps([{"Host": host, "Score": 0} for host in hosts], separators=(",", ":")))
+    command = [sys.executable, "-m", "benchmarks.extender_idle", str(port), reply]
+    with Process(command, folder / "idle.log") as process:
+        process.wait_ready(lambda: not socket.create_connection(("127.0.0.1", port)).close())
+        yield port
 
 
 class Caller:

@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import signal
-import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,23 +13,14 @@ from statistics import mean, median
 from urllib.parse import urlsplit
 
 from benchmarks.extender_cluster import CORES, MEMORY_GIB, Fleet
-from benchmarks.extender_process import Caller, Served
+from benchmarks.extender_process import Caller, Served, idle_extender
 from extender.config.schema import Config
-from extender.local import (
-    ControlPlane,
-    ExtenderStanza,
-    MetricsServer,
-    Scheduler,
-    Usage,
-    free_port,
-    objects,
-    wait_until,
-)
-from extender.local.processes import Process
+from extender.local import ControlPlane, ExtenderStanza, MetricsServer, Scheduler, Usage, objects, wait_until
 from sim.layout import GIB
 from sim.replay.scoring import nodes_to_find
 
 PODS = "/api/v1/namespaces/default/pods"
+CPU = "process_cpu_seconds_total"
 TARGETS = {"idle": 0.80, "stock": 0.60}
 
 
@@ -53,14 +43,13 @@ def load(cluster, metrics, fleet):
     )
 
 
-def reply_of_the_same_size(served, fleet):
-    """With as many hosts as ours has on average, but no points."""
+def as_many_hosts_as_ours(served, fleet):
     names = [fleet.node_name(node) for node in range(fleet.nodes)] * 2
     caller, sizes = Caller(served.port), []
     for first in range(0, fleet.nodes, 10):
         body = {"Pod": pod(fleet, 10**8 + first), "NodeNames": names[first:][: nodes_to_find(fleet.nodes)]}
         sizes.append(len(json.loads(caller.prioritize(json.dumps(body).encode())[0])))
-    return [{"Host": name, "Score": 0} for name in names[: round(mean(sizes))]]
+    return names[: round(mean(sizes))]
 
 
 def pods_a_second(cluster, count, url):
@@ -101,16 +90,16 @@ def compare(cluster, served, fleet, idle_url, rounds, count):
             cluster.client.create_all(pod(fleet, number, **details) for number in numbers)
             wait_until(lambda: served.metric("dovetail_pods", state="pending") == count, "our watch")
             if name == "ours":
-                before = served.metric("dovetail_decisions_total")
+                before, cpu_seconds = served.metric("dovetail_decisions_total"), served.metric(CPU)
                 rates[name].append(pods_a_second(cluster, count, urls[name]))
                 assert served.metric("dovetail_decisions_total") - before == count, served.process.log()
+                cpu_ms = 1000 * (served.metric(CPU) - cpu_seconds) / count
             else:
                 with suspended(served.process):
                     rates[name].append(pods_a_second(cluster, count, urls[name]))
             cluster.client.request("DELETE", f"{PODS}?labelSelector=round", {"gracePeriodSeconds": 0})
-        print(
-            f"| {turn + 1} | " + " | ".join(f"{rate[-1]:.0f}" for rate in rates.values()) + " |", flush=True
-        )
+        cells = [str(turn + 1), *(f"{rate[-1]:.0f}" for rate in rates.values()), f"{cpu_ms:.1f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
     return rates
 
 
@@ -125,23 +114,14 @@ def main():
         load(cluster, metrics, fleet)
         fleet.save_week(cluster.folder, "default")
         with Served(cluster.folder, cluster.kubeconfig, {"policy": arguments.policy}) as served:
-            reply, port = reply_of_the_same_size(served, fleet), free_port()
-            (cluster.folder / "reply.json").write_text(json.dumps(reply, separators=(",", ":")))
-            command = [
-                sys.executable,
-                "-m",
-                "benchmarks.extender_idle",
-                str(port),
-                cluster.folder / "reply.json",
-            ]
-            with Process(command, cluster.folder / "idle.log") as idle:
-                idle.wait_ready(lambda: not socket.create_connection(("127.0.0.1", port)).close())
-                print(f"Replies hold {len(reply)} hosts. Pods a second:\n")
-                print("| round | stock | idle extender | ours |\n|---|---:|---:|---:|")
+            hosts = as_many_hosts_as_ours(served, fleet)
+            print(f"Replies hold {len(hosts)} hosts. Pods a second:\n")
+            print("| round | stock | idle extender | ours | our CPU ms a pod |\n|---|---:|---:|---:|---:|")
+            with idle_extender(cluster.folder, hosts) as port:
                 rates = compare(
                     cluster, served, fleet, f"http://127.0.0.1:{port}", arguments.rounds, arguments.pods
                 )
-    print("| median | " + " | ".join(f"{median(rate):.0f}" for rate in rates.values()) + " |\n")
+    print("| median | " + " | ".join(f"{median(rate):.0f}" for rate in rates.values()) + " | |\n")
     missed = False
     for name, least in TARGETS.items():
         ratios = [ours / other for ours, other in zip(rates["ours"], rates[name], strict=True)]
