@@ -88,7 +88,10 @@ def compare(
     mixed_sizes: Annotated[
         bool, typer.Option("--mixed-sizes", help="Nodes of three sizes.", rich_help_panel="Scenario")
     ] = False,
-    load: Annotated[float | None, _scenario("Mean CPU demand, as a share of the cluster.", 0.35)] = None,
+    load: Annotated[
+        float | None,
+        _scenario("Mean CPU demand, or a batch's bursts, as a share of the cluster.", "0.35; 1 for --batch"),
+    ] = None,
     memory_load: Annotated[float | None, _scenario("Scale memory use to this share of the cluster.")] = None,
     requests: Annotated[RequestKind | None, _scenario("How requests are drawn.", "noisy")] = None,
     requested: Annotated[
@@ -191,10 +194,15 @@ def _batch_source(tasks: Path | None, trace: Path | None, settings: dict[str, An
     from sim.replay.scenario import Scenario
     from sim.traces.tasks import read_tasks
 
-    if unused := [*(["trace"] if trace else []), *sorted(settings.keys() - CLUSTER_KEYS)]:
-        raise UserError(f"--{unused[0].replace('_', '-')} does not apply to a batch queue")
+    keys = CLUSTER_KEYS if tasks else CLUSTER_KEYS | {"load"}
+    if unused := [*(["trace"] if trace else []), *sorted(settings.keys() - keys)]:
+        raise UserError(
+            f"--{unused[0].replace('_', '-')} does not apply to {'--tasks' if tasks else '--batch'}"
+        )
     cluster = Scenario(**{"nodes": BATCH_NODES, **settings})
-    return BatchSource(cluster, read_tasks(tasks), tasks.name) if tasks else BatchSource(cluster)
+    if tasks:
+        return BatchSource(cluster, read_tasks(tasks), tasks.name)
+    return BatchSource(cluster, load=cluster.load) if "load" in settings else BatchSource(cluster)
 
 
 def _usage_source(trace: Path | None, settings: dict[str, Any], options: "PolicyOptions") -> "Source":

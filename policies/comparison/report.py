@@ -29,7 +29,7 @@ LONGEST_BAR_PERCENT = 78
 def render_report(comparison: Comparison) -> str:
     scenario, subject = comparison.scenario, subject_of(comparison)
     page = Template(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
-    columns = columns_of(comparison)
+    meanings = {column.title: column.meaning for column in columns_of(comparison)}
     return page.substitute(
         title=escape(scenario.get("trace") or scenario["tasks"]),
         setting=_prose(comparison.notes[0]),
@@ -38,7 +38,9 @@ def render_report(comparison: Comparison) -> str:
         table=_table(comparison, subject),
         remarks=_list([seeds_note(comparison), *remarks_on(comparison)]),
         notes=_list(comparison.notes[1:]),
-        meanings="".join(f"<dt>{escape(c.title)}</dt><dd>{escape(c.meaning)}</dd>" for c in columns),
+        meanings="".join(
+            f"<dt>{escape(title)}</dt><dd>{escape(text)}</dd>" for title, text in meanings.items()
+        ),
         seed=scenario["seeds"][0],
         scale=_scale(),
         maps="".join(_figure(name, runs[0]) for name, runs in comparison.runs.items()),
@@ -143,6 +145,8 @@ def _timeline(run: RunResult) -> str:
 
 def _image(shares: Floats, description: str) -> str:
     content = io.BytesIO()
-    Image.fromarray(HEAT_COLOURS(np.ma.masked_invalid(shares / HEAT_TOP), bytes=True)).save(content, "PNG")
+    # A node that is exactly full is not short of CPU.
+    levels = np.ma.masked_invalid(shares - 1e-4) / HEAT_TOP
+    Image.fromarray(HEAT_COLOURS(levels, bytes=True)).save(content, "PNG")
     encoded = base64.b64encode(content.getvalue()).decode()
     return f'<img alt="{escape(description)}" src="data:image/png;base64,{encoded}">'

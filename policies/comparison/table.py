@@ -52,6 +52,7 @@ def columns_of(comparison: Comparison) -> list[Column]:
             amount("energy kWh", "energy_kwh", "Modelled, until the last task ends.", 3),
             ratio("energy_kwh"),
             amount("peak W", "peak_watts", "The cluster's highest modelled power."),
+            ratio("peak_watts"),
             amount("makespan s", "makespan_seconds", "Until the last task ends."),
             amount("mean wait s", "mean_wait_seconds", "From a task's arrival until it runs."),
             amount("switches", "switches", "Changes of policy.", 1),

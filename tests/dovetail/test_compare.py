@@ -102,6 +102,13 @@ def test_pack_turns_the_autoscaler_on_also_from_a_configuration(tmp_path):
     assert found == as_json(*options, "--config", tmp_path / "config.yaml")
 
 
+def test_a_batch_takes_its_load():
+    options = "--batch", "--nodes=2", "--policy=kube-default", "--seeds=1", "--jobs=1"
+    light, full = as_json(*options, "--load=0.3"), as_json(*options)
+    assert (light["scenario"]["load"], full["scenario"]["load"]) == (0.3, 1)
+    assert light["policies"]["kube-default"]["peak_watts"] < full["policies"]["kube-default"]["peak_watts"]
+
+
 def test_a_switching_file_is_found_beside_the_configuration_that_names_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("etc").mkdir()
@@ -130,7 +137,7 @@ def test_a_switching_file_is_found_beside_the_configuration_that_names_it(tmp_pa
         ("--days=inf", "days must lie between"),
         ("--node-cores=0.1 --node-memory=0.1", "every workload peaks above"),
         ("--report={csv}/report.html", "not a writable folder"),
-        ("--batch --load=0.5", "--load does not apply to a batch queue"),
+        ("--tasks={csv} --load=0.5", "--load does not apply to --tasks"),
         ("--batch --node-memory=8 --mixed-sizes --history-days=1", "--history-days does not apply"),
         ("--autoscale --nodes-needed", "--nodes-needed does not apply"),
         ("--config={csv}", "usage.csv"),

@@ -9,7 +9,7 @@ from policies.comparison.runs import RunResult
 
 
 def result(**measures):
-    return RunResult(defaultdict(float, measures), 3600, np.array([[0.2, 0.95, 1.2, np.nan]], np.float32), ())
+    return RunResult(defaultdict(float, measures), 3600, np.array([[0.2, 1.0, 1.2, np.nan]], np.float32), ())
 
 
 def comparison_of(unserved, kind="standard", nodes=10, **pending):
