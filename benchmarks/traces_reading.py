@@ -16,6 +16,7 @@ from sim.traces.reading import read_trace
 
 STEPS = 2000
 WORKLOADS = (125, 500)
+ROUNDS = 3
 MOST_GROWTH_PER_ROW = 1.5
 START = 1_710_374_400
 
@@ -55,6 +56,11 @@ def cost(path: Path) -> tuple[float, float]:
     return time.process_time() - seconds, peak_mib() - mib
 
 
+def cost_in_a_new_process(path: Path) -> tuple[float, float]:
+    with ProcessPoolExecutor(1) as fresh:
+        return fresh.submit(cost, path).result()
+
+
 def main() -> int:
     print("| dialect | rows | file, MiB | CPU seconds | memory, MiB |\n|---|---|---|---|---|")
     growth = []
@@ -64,8 +70,7 @@ def main() -> int:
             per_row = []
             for workloads in WORKLOADS:
                 write(path, row, workloads)
-                with ProcessPoolExecutor(1) as fresh:
-                    seconds, mib = fresh.submit(cost, path).result()
+                seconds, mib = min(cost_in_a_new_process(path) for _ in range(ROUNDS))
                 per_row.append(np.array([seconds, mib]) / workloads)
                 size = path.stat().st_size / MIB
                 print(
