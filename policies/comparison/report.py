@@ -60,7 +60,8 @@ def _summary(comparison: Comparison, subject: str) -> str:
     cards = "".join(
         f'<div class="card {finding.verdict}"><h3>{escape(finding.title)}</h3>'
         f'<p class="figures"><span>{escape(finding.before)}</span> → <b>{escape(finding.after)}</b></p>'
-        f"<p>{_prose(finding.change)}</p></div>"
+        f"<p>{_prose(finding.change)}</p>"
+        f'<p class="quiet">{escape(finding.aside)}</p></div>'
         for finding in findings_of(comparison, subject)
     )
     return f'<h2>From {escape(comparison.baseline)} to {escape(subject)}</h2><div class="cards">{cards}</div>'

@@ -35,7 +35,9 @@ def nodes_needed(
         for name, runs in comparison.runs.items()
         if name == comparison.baseline or (name != Oracle.name and _within(runs, limits))
     ]
-    limits["unserved_cpu"] = max(min(fair), UNSERVED_FLOOR)
+    # What really happened cannot be resized, so the others have to match it.
+    matched = comparison.mean(RECORDED, "unserved_cpu") if RECORDED in comparison.runs else min(fair)
+    limits["unserved_cpu"] = max(matched, UNSERVED_FLOOR)
 
     def size(entrant: Entrant) -> float | None:
         tried = {given: comparison.runs[entrant.name]}

@@ -23,6 +23,7 @@ class Finding:
     after: str
     change: str
     verdict: Verdict
+    aside: str = ""
 
 
 def subject_of(comparison: Comparison) -> str | None:
@@ -33,13 +34,14 @@ def subject_of(comparison: Comparison) -> str | None:
 
 def findings_of(comparison: Comparison, subject: str) -> list[Finding]:
     """The table's leading columns, whichever way they fall."""
-    baseline = comparison.baseline
+    rival = _rival(comparison, subject)
     findings = [
         Finding(
             column.title,
-            column.cell(baseline),
+            column.cell(comparison.baseline),
             column.cell(subject),
             *_change(comparison.ratio(subject, column.measure), comparison.mean(subject, column.measure)),
+            f"{rival}: {column.cell(rival)}" if rival else "",
         )
         for column in columns_of(comparison)
         if column.measure
@@ -48,13 +50,20 @@ def findings_of(comparison: Comparison, subject: str) -> list[Finding]:
     return findings[:MOST_FINDINGS]
 
 
+def _rival(comparison: Comparison, subject: str) -> str | None:
+    """What the stock scheduler also gains over a recording, such as its spare nodes, is no merit of a policy."""
+    shown = comparison.baseline == RECORDED and subject != DEFAULT_SCHEDULER
+    return DEFAULT_SCHEDULER if shown and DEFAULT_SCHEDULER in comparison.runs else None
+
+
 def _change(ratio: Ratio | None, value: float) -> tuple[str, Verdict]:
     """Lower is better in every measure. Only an interval that leaves out 1 makes a verdict."""
     if ratio is None:
         return ("up from none", "worse") if value else ("none under either", "unclear")
     if ratio.low is None or ratio.high is None:
         return f"{_relative(ratio.value)}; more seeds are needed to be sure", "unclear"
-    span = f"95 % interval: {_relative(ratio.low)} to {_relative(ratio.high)}"
+    ends = (ratio.high, ratio.low) if ratio.high < 1 else (ratio.low, ratio.high)
+    span = f"95 % interval: {' to '.join(map(_relative, ends))}".replace(" % less to", " to", ratio.high < 1)
     if ratio.low <= 1 <= ratio.high:
         return f"no clear difference ({span})", "unclear"
     return f"{_relative(ratio.value)} ({span})", "better" if ratio.high < 1 else "worse"
@@ -76,16 +85,13 @@ def _nodes(comparison: Comparison, subject: str, headline: Verdict) -> list[Find
     needed = comparison.nodes_needed
     if needed is None:
         return []
-    rival, change = comparison.baseline, "for the same unserved CPU"
-    before, after = needed.nodes[rival], needed.nodes[subject]
+    baseline, rival, change = comparison.baseline, _rival(comparison, subject), "for the same unserved CPU"
+    before, after = needed.nodes[baseline], needed.nodes[subject]
     if before is not None and after is not None:
         gap = round(after - before, 1)
         change = f"{abs(gap):g} {'fewer' if gap < 0 else 'more'} {change}" if gap else f"as many {change}"
-    # Nodes that a real cluster has to spare could go under any policy, and are no merit of this one.
-    if rival == RECORDED and subject != DEFAULT_SCHEDULER and DEFAULT_SCHEDULER in needed.nodes:
-        rival = DEFAULT_SCHEDULER
-        change += f"; {rival} needs {needed.text(rival)}"
-    theirs, ours = (needed.nodes[name] or math.inf for name in (rival, subject))
-    agrees = theirs != ours and headline == ("better" if ours < theirs else "worse")
-    texts = needed.text(comparison.baseline), needed.text(subject)
-    return [Finding("nodes needed", *texts, change, headline if agrees else "unclear")]
+    ours, theirs = after or math.inf, [needed.nodes[name] or math.inf for name in (baseline, rival) if name]
+    agrees = ours < min(theirs) if headline == "better" else ours > max(theirs)
+    verdict: Verdict = headline if agrees else "unclear"
+    aside = f"{rival}: {needed.text(rival)}" if rival else ""
+    return [Finding("nodes needed", needed.text(baseline), needed.text(subject), change, verdict, aside)]

@@ -13,7 +13,7 @@ BASELINE = [0.01, 0.02, 0.04, 0.01]
 @pytest.mark.parametrize(
     ("values", "verdict", "change"),
     [
-        ([0.005, 0.01, 0.02, 0.005], "better", "50 % less (95 % interval: 50 % less to 50 % less)"),
+        ([0.005, 0.01, 0.02, 0.005], "better", "50 % less (95 % interval: 50 to 50 % less)"),
         ([0.03, 0.06, 0.12, 0.03], "worse", "3.0 times as much"),
         ([0.02, 0.01, 0.03, 0.01], "unclear", "no clear difference"),
         ([0, 0, 0, 0.04], "unclear", "50 % less; more seeds are needed"),
@@ -39,7 +39,8 @@ def test_nodes_that_the_default_scheduler_would_also_save_are_no_merit(default_n
     )
     hot, nodes, grown = findings_of(comparison, "new")
     assert (hot.title, grown.title) == ("hot nodes", "unserved CPU at +50% load")
-    assert nodes.change == f"3 fewer for the same unserved CPU; kube-default needs {default_needs}"
+    assert nodes.change == "3 fewer for the same unserved CPU"
+    assert (hot.aside, nodes.aside) == ("kube-default: 2.00 %", f"kube-default: {default_needs}")
     assert nodes.verdict == verdict
 
 
