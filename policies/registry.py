@@ -1,11 +1,12 @@
 """Policies by name."""
 
 from collections.abc import Callable
+from math import inf
 from pathlib import Path
 
 from policies.baselines import tuned
 from policies.baselines.crane import Crane
-from policies.baselines.koordinator import Koordinator
+from policies.baselines.koordinator import Koordinator, KoordinatorSettings
 from policies.baselines.requests_only import BuiltInScorers, RandomPoints
 from policies.baselines.trimaran import LoadVariationRiskBalancing, TargetLoadPacking
 from policies.dilation.greedy import greedy_cost
@@ -22,18 +23,17 @@ from sim.policy import Policy, SchedulerProfile
 
 __all__ = ["POLICY_NAMES", "PolicyOptions", "dilation_policy", "load_policy"]
 
+_ZOOMING = {"balance": ZoomingPolicy, "pack": PackingPolicy}
+
 
 def dilation_policy(weights: Weights, options: PolicyOptions | None = None) -> Policy:
     """`dilation` with these weights."""
-    options, network = options or PolicyOptions(), weights.network
-    if options.objective == "pack":
-        return PackingPolicy("dilation", network.overload_cost, weights.kernel, options.beam)
-    return ZoomingPolicy("dilation", network, weights.kernel, options.beam)
+    options = options or PolicyOptions()
+    return _ZOOMING[options.objective]("dilation", weights.network, weights.kernel, options.beam)
 
 
 def _greedy(options: PolicyOptions) -> Policy:
-    kind = PackingPolicy if options.objective == "pack" else ZoomingPolicy
-    return kind("greedy", greedy_cost, beam=options.beam)
+    return _ZOOMING[options.objective]("greedy", greedy_cost, beam=options.beam)
 
 
 def _planner(name: str) -> Callable[[PolicyOptions], Policy]:
@@ -60,6 +60,9 @@ _FACTORIES: dict[str, Callable[[PolicyOptions], Policy]] = {
     "kube-most-allocated": lambda _: BuiltInScorers("kube-most-allocated", SchedulerProfile(fit="most")),
     "random": lambda options: RandomPoints(options.seed),
     "koordinator": lambda _: Koordinator(),
+    "koordinator-scoring": lambda _: Koordinator(
+        "koordinator-scoring", KoordinatorSettings(thresholds=(inf, inf))
+    ),
     "koordinator-tuned": lambda _: Koordinator("koordinator-tuned", tuned.KOORDINATOR),
     "crane": lambda _: Crane(),
     "crane-tuned": lambda _: Crane("crane-tuned", tuned.CRANE),

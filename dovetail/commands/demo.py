@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dovetail.terminal import check_writable, print_comparison, print_table, progress_bar, say
+from dovetail.terminal import check_writable, print_comparison, print_table, progress_bar, say, writing
 
 if TYPE_CHECKING:
     from extender.demo.starts import Day
@@ -31,7 +31,7 @@ def demo(
     from sim.traces.generator import generate_trace
     from sim.traces.reading import read_trace
 
-    check_writable(picture)
+    check_writable(picture, trace)
     load_policy(policy)
     usage = read_trace(trace) if trace else generate_trace()
     drawn = [Start.draw(usage, seed) for seed in range(starts)]
@@ -59,7 +59,8 @@ def demo(
     print("each placed twice by a real kube-scheduler. The following day, for the pods placed both times:")
     days = {"stock scheduler": stock, "with Dovetail": ours}
     _print_days(days, starts)
-    draw_days(days, subject, picture)
+    with writing(picture):
+        draw_days(days, subject, picture)
     print(f"Picture: {picture}")
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dovetail.terminal import Jobs, Ray, check_writable, print_comparison, progress_bar, say
+from dovetail.terminal import Jobs, Ray, check_writable, print_comparison, progress_bar, say, writing
 from sim.errors import UserError
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def train(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same weights.")] = 0,
     rounds: Annotated[int, typer.Option(min=1, help="Rounds of replaying and fitting.")] = 2,
-    episodes: Annotated[int, typer.Option(min=1, help="Episodes in each round.")] = 32,
+    episodes: Annotated[int, typer.Option(min=1, help="Episodes in each round.")] = 48,
     epochs: Annotated[int, typer.Option(min=1, help="Epochs in each round.")] = 15,
     load: Annotated[
         float, typer.Option(help="Mean CPU demand in the episodes, as a share of the cluster.")
@@ -47,8 +47,8 @@ def train(
     if out is None:
         raise UserError("train needs --out FILE")
     curve = curve or out.with_name(f"{out.stem}-curve.png")
-    check_writable(out)
-    check_writable(curve)
+    check_writable(out, *trace or ())
+    check_writable(curve, out, *trace or ())
     try:
         from policies.training.trainer import TrainingSettings
         from policies.training.trainer import train as run
@@ -61,7 +61,7 @@ def train(
 
     start = None if start_from is None else load_weights(SHIPPED if start_from == "dilation" else start_from)
     splits = [_split(path, load, nodes) for path in trace] if trace else [_split(None, load, nodes)]
-    settings = TrainingSettings(seed, rounds, episodes, epochs)
+    settings = TrainingSettings(seed, rounds, episodes, epochs, held_out_episodes=min(episodes, 6))
     with progress_bar() as bar:
         task = bar.add_task("replaying", total=settings.work)
         network, points = run(
@@ -91,10 +91,13 @@ def train(
         "seed": str(seed),
         "command": shlex.join(["dovetail", "train", *words]),
     }
-    save_weights(replace(start or Weights(network), network=network, provenance=provenance), out)
-    draw_curve(points, curve)
-    for last in {point.round: point for point in points}.values():
-        print(f"Round {last.round}: loss {last.loss:.4f}, on the held-out days {last.held_out_loss:.4f}")
+    with writing(out):
+        save_weights(replace(start or Weights(network), network=network, provenance=provenance), out)
+    with writing(curve):
+        draw_curve(points, curve)
+    print("Regret, from 0 for the best choices in hindsight to 1 for chance:")
+    for title, point in {"at the start": points[0], **{f"after round {p.round}": p for p in points}}.items():
+        print(f"  {title}: {point.regret:.3f}, on the held-out days {point.held_out_regret:.3f}")
     say(f"Wrote {out} and {curve}")
     for part in splits if test_seeds else ():
         _test(part, out, test_seeds, jobs, ray)

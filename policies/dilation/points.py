@@ -9,8 +9,8 @@ from sim.state.cells import Cells
 # Requests take room from later pods even where they go unused, so they count for a little of a job's size.
 REQUEST_SIZE = 0.1
 # Differences in risk count linearly up to about this much, and by their ratio beyond it.
-RISK_UNIT = 0.05
-POINTS_PER_UNIT = 10.0
+RISK_UNIT = 0.035
+POINTS_PER_UNIT = 17.0
 
 
 def job_size(job: Cells) -> Floats:

@@ -68,12 +68,12 @@ def load_weights(path: Path | str = SHIPPED) -> Weights:
 
 def _check(network: Network) -> None:
     knees, weightings, units = network.knees.size, network.tick_weights.shape[1], network.room_values.size
-    moments = len(RESOURCES) * knees * weightings
+    levels = len(RESOURCES) * weightings
     shapes = {
         "knees": (knees,),
         "tick_weights": (TICKS + 1, weightings),
-        "overload": (moments,),
-        "gate_weights": (moments + len(RESOURCES), GATES * units),
+        "overload": (knees * levels,),
+        "gate_weights": (levels + len(RESOURCES), GATES * units),
         "gate_bias": (GATES * units,),
         "room_values": (units,),
     }
@@ -83,8 +83,6 @@ def _check(network: Network) -> None:
             raise ValueError(f"{name} has the shape {tensor.shape}, not {shape}")
         if not (np.abs(tensor) <= MAX_WEIGHT).all():
             raise ValueError(f"{name} holds values that are not finite, or huge")
-    if (np.diff(network.knees) < 0).any():
-        raise ValueError("knees are not in ascending order")
     if (network.tick_weights < 0).any():
         raise ValueError("tick_weights holds negative values")
 

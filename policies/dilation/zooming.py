@@ -16,8 +16,6 @@ KERNEL = (4, 4)
 BEAM = 4
 # While no candidate could pass this share with the pod on it, none is at risk, and the policy stays out.
 CALM_SHARE = 0.6
-# When packing, a node whose risk of overload is below this counts as safe.
-PACK_TOLERANCE = 0.02
 
 
 class ZoomingPolicy(Policy):
@@ -25,8 +23,6 @@ class ZoomingPolicy(Policy):
 
     A beam of at least the number of candidates scores every node.
     """
-
-    tolerance = 0.0
 
     def __init__(self, name: str, cost: CellCost, kernel: Kernel = KERNEL, beam: int = BEAM) -> None:
         self.name = name
@@ -43,9 +39,8 @@ class ZoomingPolicy(Policy):
                 return Advice.abstain(candidates, f"no candidate is forecast above {CALM_SHARE:.0%} with it")
         also = self._also_costed(state, candidates)
         descent = descend(nodes, candidates, job, self.cost, self.kernel, self.beam, also)
-        risks = np.maximum(descent.costs - self.tolerance, 0)
         points = np.zeros(len(candidates))
-        points[descent.reached] = points_for(risks, nodes.stale[candidates[descent.reached]])
+        points[descent.reached] = points_for(descent.costs, nodes.stale[candidates[descent.reached]])
         return Advice(points, descent)
 
     def _also_costed(self, state: ClusterState, candidates: Ints) -> Ints | None:
@@ -53,10 +48,9 @@ class ZoomingPolicy(Policy):
 
 
 class PackingPolicy(ZoomingPolicy):
-    """The `pack` objective: equal points for all safe nodes, among which MostAllocated takes the fullest."""
+    """The `pack` objective: the points keep pods off risky nodes, and MostAllocated takes the fullest other."""
 
     profile = SchedulerProfile(fit="most")
-    tolerance = PACK_TOLERANCE
 
     def _also_costed(self, state: ClusterState, candidates: Ints) -> Ints:
         """The beam finds the emptiest nodes; packing wants the fullest of those that are safe."""

@@ -23,11 +23,11 @@ REQUEST_DRIFT = 0.05
 class Costs:
     """What is taken to be bad. The defaults were chosen on the training month."""
 
-    knees: tuple[float, float] = (0.65, 0.65)
+    knees: tuple[float, float] = (0.72, 0.72)
     """By resource. The penalty is max(0, share - knee) ** 3: later pods will add to what is there now."""
-    refusal: float = 0.1
+    refusal: float = 0.03
     """Of a pod that finds no node, per share of a node's CPU that it wants."""
-    room: float = 1.0
+    room: float = 2.0
     """How many later pods' losses a node's room answers for."""
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from policies.dilation.network import GATES, ROOT_FLOOR, SUSTAINED_RISK, SUSTAINED_SHARE, Network
+from policies.dilation.network import GATES, SUSTAINED_RISK, SUSTAINED_SHARE, Network
 from policies.dilation.points import REQUEST_SIZE
 from sim.layout import RESOURCES, TICKS, Floats
 
 __all__ = ["Model"]
 
-KNEES = (0.0, 0.55, 0.75, 0.95)
+KNEES = (0.7, 0.95)
 ROOM_UNITS = 12
 # Signs are fixed and magnitudes are learned as logarithms, so no data can teach that a fuller node is safer.
 _LEAST = 1e-12
@@ -53,15 +53,16 @@ class Model(nn.Module):
         """Each unit starts as a random kind of pod: a gate on CPU requests, one on memory's, one on usage."""
         rng = np.random.default_rng(seed)
         tick_weights = tick_weightings()
-        moments = len(RESOURCES) * len(KNEES) * tick_weights.shape[1]
-        weights = np.zeros((moments + len(RESOURCES), GATES, ROOM_UNITS))
-        weights[moments, 0] = weights[moments + 1, 1] = 10
-        weights[:moments, 2] = rng.lognormal(np.log(0.5), 0.5, (moments, ROOM_UNITS))
-        bias = rng.uniform([[4], [6], [2]], [[10], [11], [6]], (GATES, ROOM_UNITS))
+        levels = len(RESOURCES) * tick_weights.shape[1]
+        weights = np.zeros((levels + len(RESOURCES), GATES, ROOM_UNITS))
+        weights[levels, 0] = weights[levels + 1, 1] = 10
+        weights[: levels // 2, 2] = rng.lognormal(np.log(1.2), 0.5, (levels // 2, ROOM_UNITS))
+        weights[levels - 2, 2] = 1  # of memory's levels, the week's mean
+        bias = rng.uniform([[3], [7], [3]], [[9], [11], [7]], (GATES, ROOM_UNITS))
         parts = (
             np.array(KNEES),
             tick_weights,
-            np.full(moments, 0.01),
+            np.full(len(KNEES) * levels, 0.03),
             -weights.reshape(len(weights), -1),
             bias.ravel(),
             np.full(ROOM_UNITS, 0.001),
@@ -83,28 +84,27 @@ class Model(nn.Module):
     def forward(self, cells: Sequence[Tensor], job: Sequence[Tensor]) -> Tensor:
         """The cost of each cell. Both are (usage, requested, ceiling) as in `Cells`, with any leading axes."""
         (usage, requested, ceiling), (job_usage, job_requested, job_ceiling) = cells, job
-        before = self.potential(self.moments(usage, ceiling), requested)
-        after = self.potential(
-            self.moments(usage + job_usage, ceiling + job_ceiling), requested + job_requested
-        )
+        before = self.potential(usage, requested, ceiling)
+        after = self.potential(usage + job_usage, requested + job_requested, ceiling + job_ceiling)
         added = job_usage.mean(dim=-1)
         size = (added + REQUEST_SIZE * job_requested).sum(dim=-1) + 1e-5
         sustained = (usage.mean(dim=-1) + added / 2 - SUSTAINED_SHARE).relu().sum(dim=-1)
         return (after - before) / size + SUSTAINED_RISK * sustained
 
-    def moments(self, usage: Tensor, ceiling: Tensor) -> Tensor:
+    def potential(self, usage: Tensor, requested: Tensor, ceiling: Tensor) -> Tensor:
         ticks = torch.cat([usage, ceiling.unsqueeze(-1)], dim=-1)
         over = (ticks.unsqueeze(-3) - self.knees[:, None, None]).relu()
-        return (over.square() @ self.tick_weights).flatten(-3)
-
-    def potential(self, moments: Tensor, requested: Tensor) -> Tensor:
-        return self.overload(moments) - self.room(moments, requested)
+        moments, levels = (
+            (over.square() @ self.tick_weights).flatten(-3),
+            (ticks @ self.tick_weights).flatten(-2),
+        )
+        return self.overload(moments) - self.room(torch.cat([levels, requested], dim=-1))
 
     def overload(self, moments: Tensor) -> Tensor:
         return moments @ self.log_overload.exp()
 
-    def room(self, moments: Tensor, requested: Tensor) -> Tensor:
-        inputs = torch.cat([(moments + ROOT_FLOOR).sqrt(), requested], dim=-1)
+    def room(self, inputs: Tensor) -> Tensor:
+        """From the levels, then the requested shares."""
         gates = torch.sigmoid(self.gate_bias - inputs @ self.log_gate_weights.exp())
         first, second, third = gates.chunk(GATES, dim=-1)
         return (first * second * third) @ self.log_room_values.exp()

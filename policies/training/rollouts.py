@@ -25,9 +25,9 @@ class Examples:
     """Each array begins `[decisions, NODES_PER_DECISION]`. Costs are per job size."""
 
     moments: Floats
-    """`[..., 2, F]`: without the job, then with it."""
-    requested: Floats
-    """`[..., 2, resources]`, likewise."""
+    """`[..., moments]`: what the job adds to each."""
+    inputs: Floats
+    """`[..., 2, levels + resources]`: those of the room term, without the job and with it."""
     size: Floats
     overload: Floats
     room: Floats
@@ -67,25 +67,26 @@ class _Watched(Policy):
         if self._rng.random() > max(size.mean() / ALWAYS_KEPT_SIZE, LEAST_KEPT):
             return
         cells = state.nodes.cells(rows)
-        moments = self._network.moments(with_and_without(cells, job))
+        moments, levels = self._network.features(with_and_without(cells, job))
+        requested = np.concatenate([cells.requested, cells.requested + job.requested])
         self.seen.append(
             (
                 int(pod.uid),
                 np.array([self._node_index[str(state.nodes.keys[row])] for row in rows]),
-                np.stack(np.split(moments, 2), axis=1),
-                np.stack([cells.requested, cells.requested + job.requested], axis=1),
+                moments[len(rows) :] - moments[: len(rows)],
+                np.stack(np.split(np.hstack([levels, requested]), 2), axis=1),
                 size,
             )
         )
 
 
 def roll_out(episode: Episode, policy: Policy, network: Network, costs: Costs) -> Examples:
-    """Let `policy` decide. `network` only says which moments to keep."""
+    """Let `policy` decide. `network` only says which features to keep."""
     watched = _Watched(policy, network, episode)
     hindsight = Hindsight(episode, replay(episode, watched), costs)
     rows = [
-        (moments, requested, size, *(cost / size for cost in hindsight.costs(pod, nodes)))
-        for pod, nodes, moments, requested, size in watched.seen
+        (moments, inputs, size, *(cost / size for cost in hindsight.costs(pod, nodes)))
+        for pod, nodes, moments, inputs, size in watched.seen
     ]
     return Examples(
         *(np.array([row[part] for row in rows], np.float32) for part in range(len(fields(Examples))))

@@ -9,7 +9,7 @@ from policies.dilation.network import Network
 from policies.dilation.weights import Weights
 from policies.registry import dilation_policy, load_policy
 from policies.training.curriculum import Split, lessons
-from policies.training.fitting import fit, held_out_loss
+from policies.training.fitting import fit, regret
 from policies.training.hindsight import Costs
 from policies.training.model import Model
 from policies.training.rollouts import Examples, roll_out
@@ -21,7 +21,6 @@ __all__ = ["Epoch", "TrainingSettings", "train"]
 
 # Episodes are drawn with seeds from here on, clear of those that comparisons count up from 0.
 FIRST_SEED = 1_000_000
-HELD_OUT_EPISODES = 4
 FINE_TUNING_RATE = 0.2
 
 
@@ -30,25 +29,27 @@ class TrainingSettings:
     seed: int = 0
     rounds: int = 2
     """The first round learns from `greedy`'s decisions, or the starting weights'; later ones from its own."""
-    episodes: int = 32
+    episodes: int = 48
     """In each round."""
     epochs: int = 15
     """In each round, over all the examples so far."""
+    held_out_episodes: int = 6
     costs: Costs = field(default_factory=Costs)
 
     @property
     def work(self) -> int:
         """How often `train` reports progress."""
-        return HELD_OUT_EPISODES + self.rounds * (self.episodes + self.epochs)
+        return self.held_out_episodes + self.rounds * (self.episodes + self.epochs)
 
 
 @dataclass(frozen=True, slots=True)
 class Epoch:
-    """A point of the learning curve."""
+    """A point of the learning curve. The first is the network before any fitting."""
 
     round: int
-    loss: float
-    held_out_loss: float
+    regret: float
+    """0 if every choice was the best in hindsight, 1 if no better than chance."""
+    held_out_regret: float
 
 
 @dataclass(frozen=True)
@@ -104,12 +105,15 @@ def train(
                 )
             return joined
 
-        held_out = collect(range(HELD_OUT_EPISODES), len(taught), len(splits))
+        held_out = collect(range(settings.held_out_episodes), len(taught), len(splits))
         for number in range(settings.rounds):
             episodes = range(number * settings.episodes, (number + 1) * settings.episodes)
             examples.append(collect(episodes, 0, len(taught)))
             rate = 1.0 if start is None else FINE_TUNING_RATE
-            for loss in fit(model, Examples.join(examples), settings.epochs, generator, rate):
-                curve.append(Epoch(number + 1, loss, held_out_loss(model, held_out)))
+            known = Examples.join(examples)
+            if not curve:
+                curve.append(Epoch(1, regret(model, known), regret(model, held_out)))
+            for loss in fit(model, known, settings.epochs, generator, rate):
+                curve.append(Epoch(number + 1, regret(model, known), regret(model, held_out)))
                 progress(f"fitting, loss {loss:.4f}")
     return model.network(), curve

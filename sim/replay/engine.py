@@ -67,7 +67,7 @@ class Replay:
 
     @property
     def finished(self) -> bool:
-        idle = self._arrived == len(self.episode.pods) and not len(self.state.pods)
+        idle = self._arrived == len(self.episode.pods) and not (len(self.state.pods) or self.state.pending)
         return self.step >= self.episode.steps or (self.episode.batch and idle)
 
     def advance(self) -> None:

@@ -116,6 +116,8 @@ def draw_episode(trace: Trace, scenario: Scenario, seed: int) -> Episode:
     if scenario.autoscale:
         room = int(scenario.nodes * max(1.0, 2.5 * scenario.requested))
         nodes = tuple(scenario.node(index) for index in range(room))
+        # Otherwise, scaling requests up would shut out the heaviest pods, and look like a gain.
+        requests = np.minimum(requests, np.max([node.allocatable for node in nodes], axis=0))
     return Episode(
         seed=seed,
         nodes=nodes,

@@ -7,10 +7,11 @@ from sim.state.history import History
 
 __all__ = ["forecast"]
 
-# How far an hour's value lies from its mean toward its highest sample.
-PEAK_SHARE = 0.5
+# By resource, how far an hour's value lies from its mean toward its highest sample. Short peaks of CPU
+# seldom coincide and only slow a pod down; one of memory can end it.
+PEAK_SHARE = np.array([0, 0.5], np.float32)
 # How much of the gap between the present level and the week's mean is taken to last.
-LEVEL_SHIFT = 0.45
+LEVEL_SHIFT = 0.25
 # A sample older than this no longer says what the present level is.
 PRESENT_SECONDS = HOUR_SECONDS
 
@@ -29,7 +30,7 @@ def forecast(history: History, rows: Ints, fallback: Floats | float, now: float)
     young = np.isnan(typical)
     if young.any():
         slot = (history.hour or 0) % TICKS
-        this_hour = _hourly_value(history.mean[rows, :, slot], history.peak[rows, :, slot])
+        this_hour = _hourly_value(history.mean[rows, :, slot], history.peak[rows, :, slot], PEAK_SHARE)
         typical = np.where(young, np.where(np.isnan(this_hour), fallback, this_hour), typical)
 
     recent = (history.latest_at[rows] >= now - PRESENT_SECONDS)[:, None]
@@ -40,13 +41,13 @@ def forecast(history: History, rows: Ints, fallback: Floats | float, now: float)
     return np.maximum(week, 0, out=week), np.fmax(history.highest.take(rows, axis=0), level)
 
 
-def _hourly_value(mean: Floats, peak: Floats) -> Floats:
-    return mean + np.float32(PEAK_SHARE) * (peak - mean)
+def _hourly_value(mean: Floats, peak: Floats, share: Floats) -> Floats:
+    return mean + share * (peak - mean)
 
 
 def _find_rhythm(history: History, rows: Ints) -> None:
     """The part that changes only on the hour: the mean of the finished hours, and each one's lead over it."""
-    week = _hourly_value(*history.week(rows))
+    week = _hourly_value(*history.week(rows), PEAK_SHARE[:, None])
     week[..., 0] = np.nan
     days = week.reshape(*week.shape[:2], TICKS // 24, 24)
     known = np.isfinite(days)

@@ -13,7 +13,7 @@ TRACE = generate_trace(workloads=80, days=12)
 
 def mean_shares(episode):
     """Of the cluster, by resource: what the living pods use, and what they request."""
-    pods, steps = episode.pods, range(episode.first_step, episode.steps, 6)
+    pods, steps = episode.pods, range(episode.first_step, episode.steps, 7)
     alive = [(pods.arrival_step <= step) & (pods.end_step > step) for step in steps]
     used = [
         episode.usage[step, pods.workload[now]].sum(axis=0) for step, now in zip(steps, alive, strict=True)
@@ -37,6 +37,13 @@ def test_load_and_requests_fill_the_stated_shares(requests):
     used, requested = np.mean([mean_shares(draw_episode(TRACE, scenario, seed)) for seed in range(5)], axis=0)
     assert (used[CPU], used[MEMORY]) == pytest.approx((0.5, 0.6), rel=0.05)
     assert requested == pytest.approx([0.75, 0.75], rel=0.05)
+
+
+def test_under_an_autoscaler_no_pod_asks_for_more_than_a_node():
+    fixed, scaled = (
+        draw_episode(TRACE, Scenario(load=0.1, requested=2, autoscale=on), 0) for on in (False, True)
+    )
+    assert fixed.pods.requests[:, CPU].max() > 16 == scaled.pods.requests[:, CPU].max()
 
 
 def test_a_seed_gives_one_episode_and_leaves_the_trace_alone():

@@ -1,0 +1,15 @@
+# The shipped weights and the figures of docs/results.md. docs/traces.md says where to get the traces.
+TRACES ?= ../shared/traces
+TRAINING_TRACE := $(TRACES)/bitbrains-rnd-2013-08
+
+.PHONY: weights tune-peers results
+
+weights: install-dev
+	$(BIN)/dovetail train --trace $(TRAINING_TRACE) --out policies/dilation/shipped.safetensors --test-seeds 0 \
+		--curve docs/images/training.png
+
+tune-peers: install
+	$(BIN)/python -m benchmarks.tune_peers $(TRAINING_TRACE)
+
+results: install
+	$(BIN)/python -m benchmarks.results $(TRACES) $(TABLES)

@@ -1,0 +1,152 @@
+"""Prints the tables of docs/results.md: `python -m benchmarks.results TRACES [main] [robustness] [large] [pack]`."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.tune_peers import PENDING_ALLOWANCE
+from policies.comparison.compare import compare
+from policies.comparison.results import Comparison
+from policies.comparison.runs import Entrant
+from policies.options import PolicyOptions
+from sim.replay.scenario import Scenario
+from sim.replay.source import DrawnSource
+from sim.traces.reading import read_trace
+
+SEPTEMBER, GOOGLE = "bitbrains-rnd-2013-09", "google-2011"
+PEERS = ("koordinator", "crane", "trimaran-tlp", "trimaran-lvrb")
+TUNED = tuple(f"{name}-tuned" for name in PEERS)
+STANDARD = Scenario()
+SITUATIONS = {
+    "Google 2011 at 80 % load": (GOOGLE, Scenario(load=0.8), 20),
+    "`p90` requests": (SEPTEMBER, Scenario(requests="p90"), 30),
+    "`recorded` requests": (SEPTEMBER, Scenario(requests="recorded"), 30),
+    "no history": (SEPTEMBER, Scenario(history_days=0), 30),
+    "memory tight (memory overflow)": (SEPTEMBER, Scenario(load=0.25, memory_load=0.6), 30),
+    "mixed node sizes": (SEPTEMBER, Scenario(mixed_sizes=True), 30),
+    "8 nodes": (SEPTEMBER, Scenario(nodes=8), 30),
+}
+LARGE = {"1,000 nodes": (SEPTEMBER, Scenario(nodes=1000, days=1.5), 4)}
+REQUESTED = (0.6, 0.75, 0.9, 1.1, 1.4)
+PACK_SEEDS = 10
+
+load = cache(read_trace)
+
+
+def play(trace: Path, scenario: Scenario, seeds: int, entrants: Iterable[str | Entrant]) -> Comparison:
+    named = [Entrant.named(one, PolicyOptions()) if isinstance(one, str) else one for one in entrants]
+    return compare(DrawnSource(load(trace), scenario), named, range(seeds), jobs=None)
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def header(*titles: str) -> None:
+    print()
+    row(*titles)
+    print("|---" * len(titles) + "|")
+
+
+def percent(share: float, digits: int = 2) -> str:
+    return f"{100 * share:.{digits}f}"
+
+
+def main_table(traces: Path) -> None:
+    peers = [name for pair in zip(PEERS, TUNED, strict=True) for name in pair]
+    names = ["kube-default", "kube-most-allocated", "random", "koordinator-scoring", *peers]
+    found = play(traces / SEPTEMBER, STANDARD, 30, [*names, "greedy", "dilation", "oracle"])
+    columns = {
+        "unserved_cpu": 2,
+        "hot_node_share": 2,
+        "memory_overflow": 4,
+        "pending_share": 2,
+        "pending_cpu": 1,
+    }
+    header("policy", *(f"{measure}, %" for measure in columns), "`dilation` / it")
+    for name in found.runs:
+        shares = (percent(found.mean(name, measure), digits) for measure, digits in columns.items())
+        row(f"`{name}`", *shares, found.ratio("dilation", "unserved_cpu", name))
+
+
+def situations_table(traces: Path, situations: dict[str, tuple[str, Scenario, int]]) -> None:
+    header(
+        "situation",
+        "seeds",
+        "`kube-default`",
+        "`koordinator`",
+        "best peer",
+        "",
+        "`dilation`",
+        "`dilation` / best peer",
+    )
+    for title, (trace, scenario, seeds) in situations.items():
+        found = play(traces / trace, scenario, seeds, ["kube-default", "koordinator", *TUNED, "dilation"])
+        measure = "memory_overflow" if scenario.memory_load else "unserved_cpu"
+        best = best_peer(found, measure)
+        stock, filtering, peer, ours = (
+            f"{percent(found.mean(name, measure), 3)} ({percent(found.mean(name, 'pending_cpu'), 1)})"
+            for name in ("kube-default", "koordinator", best, "dilation")
+        )
+        row(title, seeds, stock, filtering, f"`{best}`", peer, ours, found.ratio("dilation", measure, best))
+
+
+def best_peer(found: Comparison, measure: str) -> str:
+    """By the rule that tuned them: demand refused beyond the stock scheduler's counts against a peer."""
+    allowed = found.mean("kube-default", "pending_cpu") + PENDING_ALLOWANCE
+    return min(
+        ("koordinator", *TUNED),
+        key=lambda name: found.mean(name, measure) + max(found.mean(name, "pending_cpu") - allowed, 0),
+    )
+
+
+def pack_table(traces: Path, trace: str = SEPTEMBER) -> None:
+    pack = Entrant("pack", Entrant.named("dilation", PolicyOptions(objective="pack")).policy)
+    entrants = ["kube-default", "kube-most-allocated", "trimaran-tlp", "dilation", pack]
+    scaled = [
+        play(traces / trace, replace(STANDARD, autoscale=True, requested=share), PACK_SEEDS, entrants)
+        for share in REQUESTED
+    ]
+    header("requested", *(f"`{name}`" for name in scaled[0].runs))
+    for share, found in zip(REQUESTED, scaled, strict=True):
+        cells = (
+            f"{found.mean(name, 'node_hours'):,.0f} / {percent(found.mean(name, 'unserved_cpu'))} / "
+            f"{found.mean(name, 'evictions'):,.0f}"
+            for name in found.runs
+        )
+        row(f"{share:.0%}", *cells)
+    header("unserved CPU, %", *(f"`{name}`" for name in scaled[0].runs), "`pack` / best request-based")
+    for limit in (0.01, 0.02, 0.03):
+        hours = {name: node_hours_for(scaled, name, limit) for name in scaled[0].runs}
+        reached = {name: needed for name, needed in hours.items() if needed is not None}
+        stock = [reached[name] for name in ("kube-default", "kube-most-allocated") if name in reached]
+        ratio = f"{reached['pack'] / min(stock):.2f}" if stock and "pack" in reached else ""
+        cells = (f"{reached[name]:,.0f}" if name in reached else "not reached" for name in hours)
+        row(percent(limit, 0), *cells, ratio)
+
+
+def node_hours_for(scaled: Sequence[Comparison], name: str, limit: float) -> float | None:
+    """At the least scaling of requests that keeps mean unserved CPU to `limit`, interpolated."""
+    unserved = np.log([found.mean(name, "unserved_cpu") for found in scaled])
+    within = np.flatnonzero(unserved <= np.log(limit))
+    if not len(within):
+        return None
+    above, below = max(within[0] - 1, 0), within[0]
+    part = (np.log(limit) - unserved[above]) / (unserved[below] - unserved[above]) if below else 0
+    return (1 - part) * scaled[above].mean(name, "node_hours") + part * scaled[below].mean(name, "node_hours")
+
+
+TABLES = {
+    "main": main_table,
+    "robustness": lambda traces: situations_table(traces, SITUATIONS),
+    "large": lambda traces: situations_table(traces, LARGE),
+    "pack": pack_table,
+}
+
+if __name__ == "__main__":
+    for table in sys.argv[2:] or TABLES:
+        TABLES[table](Path(sys.argv[1]))
