@@ -102,7 +102,7 @@ def _connect(address: str) -> Any:
             # Ray itself would go on trying for many minutes.
             place = urlsplit(address if "://" in address else f"//{address}")
             if not (place.hostname and place.port):
-                raise ValueError("give HOST:PORT, ray://HOST:PORT or auto")
+                raise ValueError("give HOST:PORT or auto")
             socket.create_connection((place.hostname, place.port), CONNECT_SECONDS).close()
         ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, RuntimeError, ImportError) as error:

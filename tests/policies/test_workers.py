@@ -44,7 +44,7 @@ def test_a_ray_cluster_of_two_nodes_prints_the_same_to_the_last_digit(on_one_cor
                 command, env=environment, stdout=subprocess.PIPE, text=True, check=True
             ).stdout
 
-        assert output(calling("try_ray", tmp_path, address)) == "2 nodes\nline 7 is wrong\n"
+        assert output(calling("try_ray", tmp_path, "auto")) == "2 nodes\nline 7 is wrong\n"
         assert output([sys.executable, "-m", "dovetail", *COMPARE, f"--ray={address}"]) == on_one_core
 
 

@@ -18,7 +18,7 @@ def test_version_1_still_schedules_well_on_a_cluster_16_times_larger():
     ours = play(task.dilated(), load_agent(VERSION_1), 0)
     random = play(task.flat(mask_in_info=False), RandomScheduler(0), 0)
     assert ours.finished
-    assert ours.mean_slowdown < 0.9 * random.mean_slowdown
+    assert ours.mean_slowdown - 1 < (random.mean_slowdown - 1) / 2
 
 
 @pytest.mark.parametrize(

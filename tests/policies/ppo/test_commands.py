@@ -80,5 +80,5 @@ def test_a_bad_option_is_explained_and_the_old_file_kept(tmp_path, command, opti
 @pytest.mark.parametrize("command", [ppo, episode])
 def test_an_unwritable_output_is_refused_before_the_work(tmp_path, command):
     for path in (tmp_path, tmp_path / "missing" / "file"):
-        with pytest.raises(UserError, match="cannot write"):
+        with pytest.raises(UserError, match=r"is a folder|not a writable folder"):
             command(path)

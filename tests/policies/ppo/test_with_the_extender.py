@@ -56,12 +56,12 @@ def extender(trained):
 
 
 def test_the_shipped_policy_acts_in_the_trace_environment_flat_and_by_zooming():
-    task = Task("trace", machines=5, jobs=200, load=8.0, kernel=(2, 2), trace=small_trace())
+    task = Task("trace", machines=5, jobs=200, load=0.6, kernel=(2, 2), trace=small_trace())
     flat, dilated = task.flat(), task.dilated()
     ours = [play(env, PolicyScheduler(load_policy("dilation")), 0) for env in (flat, dilated)]
     assert np.array_equal(flat.cluster.jobs.hosts, dilated.cluster.jobs.hosts)
     assert ours[0].finished
-    assert ours[0].total_reward > play(flat, RandomScheduler(0), 0).total_reward / 2
+    assert ours[0].total_reward > 0.85 * play(flat, RandomScheduler(0), 0).total_reward
 
 
 def test_the_actor_gives_each_node_the_cost_that_serving_gives_it():

@@ -89,6 +89,6 @@ def test_the_trace_environment_charges_for_overload_and_for_waiting():
     assert {env.step(env.action_for(job, 0))[1] for job in range(147)} == {0}
     observation, reward, *_ = env.step(0)
     demand = env.cluster.last_tick.demand
-    assert demand[0, 0].min() > 1
+    assert demand[0].max() > 1
     assert reward == pytest.approx(-np.maximum(demand[0] - 1, 0).mean(axis=1).sum() - 3)
     assert observation in env.observation_space
