@@ -31,7 +31,7 @@ def test_the_workflows_and_scripts_pass_their_linters():
     workflows = sorted((ROOT / ".github" / "workflows").iterdir())
     for done in (
         run(program("actionlint"), f"-shellcheck={program('shellcheck')}", *workflows),
-        run(program("shellcheck"), *(ROOT / "deploy").rglob("*.sh")),
+        run(program("shellcheck"), ROOT / ".ci" / "run", *(ROOT / "deploy").rglob("*.sh")),
     ):
         assert (done.returncode, done.stdout) == (0, "")
 
