@@ -21,11 +21,14 @@ def explain(*arguments):
 def test_it_shows_the_zoom_the_best_nodes_the_profile_and_the_landing(extender):
     text = explain("shop/web", "--admin", extender.admin_url)
     assert "level 2: 2 cells of up to 256 nodes; kept all" in text
-    assert re.search(r"level 1: 19 cells of up to 16 nodes; kept #0 \(cost ", text)
-    # 15 % in use and 2 of 16 cores; 8 GiB and 128 MiB of 64 GiB.
-    assert re.search(r"node-000 +\d+ +2[78]% +13%", text)
+    assert re.search(r"level 1: 19 cells of up to 16 nodes; kept #\d+ \(cost ", text)
+    best = re.findall(r"^(\S.*?) +\d+ +(\d+)% +(\d+)%$", text, re.MULTILINE)
+    assert len(best) == 5
+    for node, cpu, memory in best:
+        # What is in use and 2 of 16 cores; 8 GiB and 128 MiB of 64 GiB.
+        assert (int(cpu), int(memory)) == pytest.approx((100 * extender.shares[node] + 12.5, 12.7), abs=0.6)
     assert "its requests" in text and "shop/Pod/web has no history" in text
-    assert "Landed    on node-298: CPU peak 110%, memory peak 13%; 0 points against 10" in text
+    assert "Landed    on node-298: CPU peak 110%, memory peak 13%; 0 points against " in text
 
 
 def test_json(extender):

@@ -10,6 +10,10 @@ from tests.extender.calling import scores
 PIXEL = "canvas => [...canvas.getContext('2d').getImageData(100, 0, 1, 1).data]"
 
 
+# The default of 5 s is too short on a busy machine.
+expect.set_options(timeout=30_000)
+
+
 @pytest.fixture
 def browser():
     with chromium() as browser:
@@ -46,7 +50,8 @@ def test_zoom_to_a_node_read_a_decision_and_see_names_as_text(extender, browser)
     expect(decisions).to_contain_text(["default/<b>bold<script>", "shop/web"])
     decisions.last.locator("summary").click()
     expect(decisions.last).to_contain_text("Landed    on node-298")
-    expect(decisions.last).to_contain_text(extender.markup)
+    decisions.first.locator("summary").click()
+    expect(decisions.first.locator("pre")).to_contain_text("Pod       default/<b>bold<script>")
 
     assert (page.title(), page.locator("img, b, body script").count(), complaints) == ("Dovetail", 0, [])
     assert all(url.startswith(extender.admin_url) for url in requested)
