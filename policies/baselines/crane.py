@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from policies.baselines.recent import RecentUsage, per_node
+from policies.baselines.young import NodeTotals
 from sim.layout import DAY_SECONDS, HOUR_SECONDS, RESOURCES, Bools, Doubles, Floats, Ints
 from sim.policy import Advice, Policy, SchedulerProfile
 from sim.state.cluster_state import ClusterState
@@ -41,6 +42,9 @@ class Crane(Policy):
         self.profile = self.settings.profile
         self._recent = RecentUsage(DAY_SECONDS, AVERAGE_SECONDS)
         self._annotations: list[Floats] = [np.empty((0, len(RESOURCES)), np.float32)] * len(SPANS_SECONDS)
+        self._bindings = NodeTotals()
+        self._admitted: Bools = np.empty(0, np.bool_)
+        self._base: Doubles = np.empty(0)
         self._refreshed_at = [-np.inf] * len(SPANS_SECONDS)
 
     def observe(self, state: ClusterState) -> None:
@@ -51,25 +55,32 @@ class Crane(Policy):
                     self._recent.window(state, span).max(axis=0) * state.nodes.per_unit
                 )
                 self._refreshed_at[series] = state.now
+        self._judge(state)
 
     def admits(self, state: ClusterState, pod: Pod, candidates: Ints) -> Bools:
-        limits = np.array(self.settings.reject_above)[:, None, None]
-        admitted: Bools = (self._shares(state, candidates) > limits).sum(axis=(0, 2)) == 0
-        return admitted
+        if len(self._base) < len(state.nodes.used):
+            self._judge(state)
+        return self._admitted[candidates]
 
     def advise(self, state: ClusterState, pod: Pod, candidates: Ints) -> Advice:
-        weights = np.array([self.settings.cpu_weights, self.settings.memory_weights]).T[:, None]
-        free = np.nansum(weights * (1 - self._shares(state, candidates)), axis=(0, 2))
-        base = np.trunc(100 * free / weights.sum() + 1e-4)
-        hot = _bindings(state, 300)[candidates] // 5 + _bindings(state, 60)[candidates] // 2
-        return Advice(np.clip(base - 10 * hot, 0, 100) / 10)
+        if len(self._base) < len(state.nodes.used):
+            self._judge(state)
+        in_five_minutes, in_one = (
+            self._bindings.of(state, _bound_lately).take(candidates, axis=0).T.astype(int)
+        )
+        return Advice(
+            np.clip(self._base[candidates] - 10 * (in_five_minutes // 5 + in_one // 2), 0, 100) / 10
+        )
 
-    def _shares(self, state: ClusterState, candidates: Ints) -> Doubles:
-        """`[series, candidates, resources]`."""
-        return np.array([per_node(shares, state)[candidates] for shares in self._annotations], np.float64)
+    def _judge(self, state: ClusterState) -> None:
+        """What the annotations say of every row of the node table, whatever the pod."""
+        settings = self.settings
+        shares = np.array([per_node(shares, state) for shares in self._annotations], np.float64)
+        self._admitted = (shares > np.array(settings.reject_above)[:, None, None]).sum(axis=(0, 2)) == 0
+        weights = np.array([settings.cpu_weights, settings.memory_weights]).T[:, None]
+        self._base = np.trunc(100 * np.nansum(weights * (1 - shares), axis=(0, 2)) / weights.sum() + 1e-4)
 
 
-def _bindings(state: ClusterState, seconds: float) -> Ints:
-    pods = state.pods
-    recent = pods.used & (pods.placed_at > state.now - seconds)
-    return np.bincount(pods.node[recent], minlength=len(state.nodes.used))
+def _bound_lately(state: ClusterState, rows: Ints) -> Doubles:
+    """1 for a pod bound in the last five minutes, and again for the last one."""
+    return (state.pods.placed_at[rows, None] > state.now - np.array([300, 60])).astype(np.float64)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from policies.baselines.recent import RecentUsage, per_node
-from policies.baselines.young import placed_since_sample, total_by_node
+from policies.baselines.young import NodeTotals, placed_since_sample
 from sim.layout import MIB, RESOURCES, Bools, Doubles, Floats, Ints
 from sim.policy import Advice, Policy, SchedulerProfile
 from sim.state.cluster_state import ClusterState
@@ -43,6 +43,7 @@ class Koordinator(Policy):
         self.settings = settings or KoordinatorSettings()
         self.profile = self.settings.profile
         self._recent = RecentUsage(self.settings.aggregate_seconds)
+        self._unseen = NodeTotals()
         self._aggregate: Floats = np.empty((0, len(RESOURCES)), np.float32)
 
     def observe(self, state: ClusterState) -> None:
@@ -54,7 +55,8 @@ class Koordinator(Policy):
     def admits(self, state: ClusterState, pod: Pod, candidates: Ints) -> Bools:
         percent = np.floor(100 * self._expected(state, pod, candidates) + 0.5)
         never_reported = np.isinf(state.nodes.sampled_at[candidates])
-        within = (percent <= self.settings.thresholds).all(axis=1) & ~state.nodes.stale[candidates]
+        cpu, memory = (percent <= self.settings.thresholds).T
+        within = cpu & memory & ~state.nodes.stale[candidates]
         admitted: Bools = within | never_reported
         return admitted
 
@@ -65,16 +67,16 @@ class Koordinator(Policy):
 
     def _expected(self, state: ClusterState, pod: Pod, candidates: Ints) -> Doubles:
         """E / allocatable."""
-        pods = state.pods
-        young = placed_since_sample(state, REPORT_SECONDS)
-        estimates = self._estimate(pods.requests[young], pods.limits[young])
-        unseen = total_by_node(
-            state, young, np.maximum(estimates - np.fmax(pods.usage[young], 0), 0), candidates
-        )
         usage = state.nodes.usage if self.settings.percentile is None else per_node(self._aggregate, state)
         incoming = self._estimate(np.array(pod.requests), np.array(pod.limits))
-        shares: Doubles = (usage[candidates] + unseen + incoming) / state.nodes.allocatable[candidates]
-        return shares
+        shares = (usage + self._unseen.of(state, self._yet_to_show) + incoming) / state.nodes.allocatable
+        return shares.take(candidates, axis=0)
+
+    def _yet_to_show(self, state: ClusterState, rows: Ints) -> Doubles:
+        pods = state.pods
+        estimates = self._estimate(pods.requests.take(rows, axis=0), pods.limits.take(rows, axis=0))
+        unseen = np.maximum(estimates - np.fmax(pods.usage.take(rows, axis=0), 0), 0)
+        return np.where(placed_since_sample(state, rows, REPORT_SECONDS)[:, None], unseen, 0)
 
     def _estimate(self, requests: Doubles, limits: Doubles) -> Doubles:
         """factor x max(request, limit), capped at the limit."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from policies.baselines.recent import RecentUsage, per_node
-from policies.baselines.young import placed_since_sample, total_by_node
+from policies.baselines.young import NodeTotals, placed_since_sample
 from sim.layout import CPU, RESOURCES, Doubles, Floats, Ints
 from sim.policy import Advice, Policy, SchedulerProfile
 from sim.state.cluster_state import ClusterState
@@ -44,7 +44,7 @@ def target_load_score(percent: Doubles, target: float) -> Doubles:
 def variation_risk_score(mean: Doubles, deviation: Doubles, settings: RiskSettings) -> Doubles:
     """100 x (1 - (mean + margin x deviation ^ (1 / sensitivity)) / 2), for the worse resource."""
     spread = np.clip(settings.margin * np.clip(deviation, 0, 1) ** (1 / settings.sensitivity), 0, 1)
-    scores: Doubles = np.floor((100 * (1 - (np.clip(mean, 0, 1) + spread) / 2)).min(axis=-1) + 0.5)
+    scores: Doubles = np.floor(np.minimum(*(100 * (1 - (np.clip(mean, 0, 1) + spread) / 2)).T) + 0.5)
     return scores
 
 
@@ -71,16 +71,21 @@ class TargetLoadPacking(_LoadWatcher):
 
     def __init__(self, name: str = "trimaran-tlp", settings: TargetSettings | None = None) -> None:
         self.settings = settings or TargetSettings()
+        self._unseen = NodeTotals()
         super().__init__(name, self.settings.profile)
 
     def advise(self, state: ClusterState, pod: Pod, candidates: Ints) -> Advice:
-        young = placed_since_sample(state, UNSEEN_SECONDS)
-        estimates = self._estimate(state.pods.requests[young], state.pods.limits[young])
-        unseen = total_by_node(state, young, estimates, candidates)
+        unseen = self._unseen.of(state, self._yet_to_show).take(candidates, axis=0)
         incoming = self._estimate(np.array(pod.requests), np.array(pod.limits))
-        expected = per_node(self._mean, state)[candidates] + unseen + incoming
+        expected = per_node(self._mean, state).take(candidates, axis=0) + unseen + incoming
         percent = 100 * expected[:, CPU] / state.nodes.allocatable[candidates, CPU]
         return Advice(np.nan_to_num(target_load_score(percent, self.settings.target_percent)) / 10)
+
+    def _yet_to_show(self, state: ClusterState, rows: Ints) -> Doubles:
+        estimates = self._estimate(
+            state.pods.requests.take(rows, axis=0), state.pods.limits.take(rows, axis=0)
+        )
+        return np.where(placed_since_sample(state, rows, UNSEEN_SECONDS)[:, None], estimates, 0)
 
     def _estimate(self, requests: Doubles, limits: Doubles) -> Doubles:
         settings = self.settings
@@ -96,7 +101,7 @@ class LoadVariationRiskBalancing(_LoadWatcher):
         super().__init__(name, self.settings.profile)
 
     def advise(self, state: ClusterState, pod: Pod, candidates: Ints) -> Advice:
-        allocatable = state.nodes.allocatable[candidates]
-        mean = (per_node(self._mean, state)[candidates] + np.array(pod.requests)) / allocatable
-        deviation = per_node(self._deviation, state)[candidates] / allocatable
+        allocatable = state.nodes.allocatable.take(candidates, axis=0)
+        mean = (per_node(self._mean, state).take(candidates, axis=0) + np.array(pod.requests)) / allocatable
+        deviation = per_node(self._deviation, state).take(candidates, axis=0) / allocatable
         return Advice(np.nan_to_num(variation_risk_score(mean, deviation, self.settings)) / 10)

@@ -58,6 +58,7 @@ class ClusterState:
         """What the measured pods use of what they request."""
         self.typical_share: Floats = np.zeros(len(RESOURCES), np.float32)
         """The mean share in use on the nodes with recent samples."""
+        self._edits = 0
         self.workloads.advance(now)
         self.remainders.advance(now)
 
@@ -106,6 +107,7 @@ class ClusterState:
         self.workloads.pod_count[workload] += 1
         nodes.pods[node].add(row)
         nodes.pod_count[node] += 1
+        nodes.edited[node] = self._edits = self._edits + 1
         nodes.requested[node] += pod.requests
         self._shift(node, workload, 1)
         return row
@@ -120,6 +122,7 @@ class ClusterState:
         self.workloads.pod_count[workload] -= 1
         nodes.pods[node].remove(row)
         nodes.pod_count[node] -= 1
+        nodes.edited[node] = self._edits = self._edits + 1
         nodes.requested[node] = nodes.requested[node] - pods.requests[row] if nodes.pods[node] else 0
         if not pods.in_remainder[row]:
             self._shift(node, workload, -1)

@@ -23,6 +23,8 @@ class Nodes(Table):
         """1 / allocatable: turns an amount into a share."""
         self.max_pods: Ints = self._column("max_pods", 0, np.int64)
         self.pod_count: Ints = self._column("pod_count", 0, np.int64)
+        self.edited: Ints = self._column("edited", 0, np.int64)
+        """Takes a value that it never had whenever a pod comes or goes."""
         self.requested: Doubles = self._column("requested", 0, np.float64, resources)
         self.usage: Floats = self._column("usage", np.nan, np.float32, resources)
         """The latest sample; NaN before the first."""

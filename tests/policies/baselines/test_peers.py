@@ -67,6 +67,14 @@ def test_koordinator_expects_85_percent_of_the_request():
     assert node.binds(2).score() == 36
 
 
+def test_a_pod_that_leaves_stops_counting_at_once():
+    node = OneNode("koordinator").runs(1)
+    alone = node.score()
+    assert node.binds(1).score() < alone
+    node.state.remove("0")
+    assert node.score() == alone
+
+
 def test_koordinator_takes_the_mean_of_cpu_and_memory():
     assert OneNode("koordinator").runs(1).score() == (53 + 66) // 2
 
