@@ -7,8 +7,9 @@ from time import perf_counter
 
 # How long background work may go on before it lets requests in.
 SLICE_SECONDS = 0.0003
-# After a long wait a slice is longer, so that slow requests back to back cannot keep a poll from finishing.
-LEAST_SHARE, LONGEST_SLICE_SECONDS = 0.1, 0.02
+# A slice lasts as long as its wait exceeded this, so that slow requests cannot keep a poll from finishing.
+USUAL_WAIT_SECONDS = 0.01
+LONGEST_SLICE_SECONDS = 0.05
 # A request needs several turns of the loop between its first byte and its reply. Without this many empty
 # ones in a row it would wait for a slice of work at each.
 EMPTY_TURNS = 6
@@ -45,7 +46,8 @@ class Pacer:
                 if self._replies:
                     await asyncio.sleep(0)
         now = perf_counter()
-        self._slice_ends = now + min(max(SLICE_SECONDS, LEAST_SHARE * (now - since)), LONGEST_SLICE_SECONDS)
+        owed = min(now - since - USUAL_WAIT_SECONDS, LONGEST_SLICE_SECONDS)
+        self._slice_ends = now + max(SLICE_SECONDS, owed)
 
     async def run(self, pieces: Iterable[object]) -> None:
         """Exhaust a generator that yields between its pieces of work."""

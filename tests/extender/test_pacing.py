@@ -9,7 +9,7 @@ STEP_SECONDS = 0.0001
 
 
 @pytest.mark.parametrize(
-    ("request_seconds", "steps_in_a_row"), [(0, 3), (0.0002, 3), (0.01, 60), (5, 200)], ids=str
+    ("request_seconds", "steps_in_a_row"), [(0, 3), (0.0002, 3), (0.005, 200), (5, 500)], ids=str
 )
 def test_background_work_runs_in_short_slices_but_is_never_starved(
     monkeypatch, request_seconds, steps_in_a_row
