@@ -29,6 +29,9 @@ class Metrics:
         self.fallbacks = counter("fallbacks", "Pods left to the stock scheduler.", "reason")
         self.filtered_nodes = counter("filtered_nodes", "Nodes that the filter turned away.")
         self.bindings = counter("bindings", "Where judged pods landed.", "mode", "side", "result")
+        self.safer = counter(
+            "bindings_with_safer_choice", "Pods whose first choice had a lower forecast peak.", "mode", "side"
+        )
         self.unjudged = counter("bindings_unjudged", "Observed pods whose candidates cannot be known.")
         self.binding_peak = histogram(
             "binding_forecast_peak",

@@ -56,6 +56,7 @@ def test_a_node_10_percent_requested_and_70_used_loses_to_one_70_requested_and_1
     extender.catch_up()
     assert admin(extender, "/api/decisions/default/ours")["landed"]["node"] == "quiet"
     assert metric(extender, "bindings_total", result="first_choice") == 1
+    assert metric(extender, "bindings_with_safer_choice_total") == 0
 
 
 def test_twenty_pods_back_to_back_do_not_pile_onto_the_one_idle_node(plane, start):
@@ -170,6 +171,7 @@ def test_observe_judges_the_default_scheduler_with_read_only_rights(plane, start
         assert place(plane, ["web"], "default-scheduler") == {"web": "busy"}
     extender.catch_up()
     assert metric(extender, "bindings_total", mode="observe", result="other") == 1
+    assert metric(extender, "bindings_with_safer_choice_total", mode="observe") == 1
     assert admin(extender, "/api/decisions/default/web")["best"][0]["node"] == "quiet"
 
 

@@ -76,7 +76,7 @@ panels:
     targets:
       - refId: A
         expr: >-
-          sum by (mode, side) (increase(dovetail_bindings_total{namespace="$namespace", job="$job", result="other"}[1h]))
+          sum by (mode, side) (increase(dovetail_bindings_with_safer_choice_total{namespace="$namespace", job="$job"}[1h]))
           / sum by (mode, side) (increase(dovetail_bindings_total{namespace="$namespace", job="$job"}[1h]))
         legendFormat: "{{mode}}, {{side}}"
   - id: 6
