@@ -27,11 +27,12 @@ SITUATIONS = {
     "`recorded` requests": (SEPTEMBER, Scenario(requests="recorded"), 30),
     "no history": (SEPTEMBER, Scenario(history_days=0), 30),
     "memory tight (memory overflow)": (SEPTEMBER, Scenario(load=0.25, memory_load=0.6), 30),
+    "memory tight on Google 2011 (memory overflow)": (GOOGLE, Scenario(load=0.4, memory_load=0.85), 20),
     "mixed node sizes": (SEPTEMBER, Scenario(mixed_sizes=True), 30),
     "8 nodes": (SEPTEMBER, Scenario(nodes=8), 30),
 }
 LARGE = {"1,000 nodes": (SEPTEMBER, Scenario(nodes=1000, days=1.5), 4)}
-REQUESTED = (0.6, 0.75, 0.9, 1.1, 1.4)
+REQUESTED = (0.45, 0.57, 0.7, 0.85, 1.0, 1.2, 1.5)
 PACK_SEEDS = 10
 
 load = cache(read_trace)
@@ -104,11 +105,11 @@ def best_peer(found: Comparison, measure: str) -> str:
     )
 
 
-def pack_table(traces: Path, trace: str = SEPTEMBER) -> None:
+def pack_table(traces: Path) -> None:
     pack = Entrant("pack", Entrant.named("dilation", PolicyOptions(objective="pack")).policy)
     entrants = ["kube-default", "kube-most-allocated", "trimaran-tlp", "dilation", pack]
     scaled = [
-        play(traces / trace, replace(STANDARD, autoscale=True, requested=share), PACK_SEEDS, entrants)
+        play(traces / SEPTEMBER, replace(STANDARD, autoscale=True, requested=share), PACK_SEEDS, entrants)
         for share in REQUESTED
     ]
     header("requested", *(f"`{name}`" for name in scaled[0].runs))
@@ -120,23 +121,23 @@ def pack_table(traces: Path, trace: str = SEPTEMBER) -> None:
         )
         row(f"{share:.0%}", *cells)
     header("unserved CPU, %", *(f"`{name}`" for name in scaled[0].runs), "`pack` / best request-based")
-    for limit in (0.01, 0.02, 0.03):
+    for limit in (0.0025, 0.005, 0.01, 0.02):
         hours = {name: node_hours_for(scaled, name, limit) for name in scaled[0].runs}
         reached = {name: needed for name, needed in hours.items() if needed is not None}
         stock = [reached[name] for name in ("kube-default", "kube-most-allocated") if name in reached]
         ratio = f"{reached['pack'] / min(stock):.2f}" if stock and "pack" in reached else ""
-        cells = (f"{reached[name]:,.0f}" if name in reached else "not reached" for name in hours)
-        row(percent(limit, 0), *cells, ratio)
+        cells = (f"{reached[name]:,.0f}" if name in reached else "out of range" for name in hours)
+        row(percent(limit), *cells, ratio)
 
 
 def node_hours_for(scaled: Sequence[Comparison], name: str, limit: float) -> float | None:
     """At the least scaling of requests that keeps mean unserved CPU to `limit`, interpolated."""
     unserved = np.log([found.mean(name, "unserved_cpu") for found in scaled])
     within = np.flatnonzero(unserved <= np.log(limit))
-    if not len(within):
+    if not len(within) or within[0] == 0:
         return None
-    above, below = max(within[0] - 1, 0), within[0]
-    part = (np.log(limit) - unserved[above]) / (unserved[below] - unserved[above]) if below else 0
+    above, below = within[0] - 1, within[0]
+    part = (np.log(limit) - unserved[above]) / (unserved[below] - unserved[above])
     return (1 - part) * scaled[above].mean(name, "node_hours") + part * scaled[below].mean(name, "node_hours")
 
 

@@ -47,7 +47,8 @@ class Start:
         """`[steps, nodes, resources]`, for pods on nodes by their indices."""
         episode = self.episode
         replicas = np.zeros((len(episode.nodes), len(episode.workloads)), np.float32)
-        np.add.at(replicas, (list(placement.values()), episode.pods.workload[list(placement)]), 1)
+        for pod, node in placement.items():
+            replicas[node, episode.pods.workload[pod]] += 1
         return replicas @ episode.usage[steps]
 
 

@@ -83,4 +83,4 @@ class Crane(Policy):
 
 def _bound_lately(state: ClusterState, rows: Ints) -> Doubles:
     """1 for a pod bound in the last five minutes, and again for the last one."""
-    return (state.pods.placed_at[rows, None] > state.now - np.array([300, 60])).astype(np.float64)
+    return np.array(state.pods.placed_at[rows, None] > state.now - np.array([300, 60]), np.float64)

@@ -111,7 +111,8 @@ class Network:
         levels = self.gate_weights[:-resources].reshape(resources, -1, len(self.gate_bias))
         weights = np.concatenate([levels, self.gate_weights[-resources:, None]], axis=1)
         flat = np.ascontiguousarray(weights.reshape(-1, len(self.gate_bias)).T)
-        return flat / 2, self.gate_bias[:, None] / 2, self.room_values / 2**GATES
+        half = np.float32(0.5)
+        return flat * half, self.gate_bias[:, None] * half, self.room_values * half**GATES
 
 
 def with_and_without(cells: Cells, job: Cells) -> Floats:
