@@ -30,6 +30,7 @@ def metrics():
     metrics.latency.labels("prioritize").observe(0.001)
     metrics.decisions.labels("canary", "candidate", "steered").inc()
     metrics.bindings.labels("canary", "candidate", "other").inc()
+    metrics.safer.labels("canary", "candidate").inc()
     metrics.binding_peak.labels("canary", "candidate", "landed").observe(0.5)
     metrics.coverage.labels("nodes").set(0.5)
     metrics.forecast_error.labels("cpu").set(0.1)

@@ -54,7 +54,7 @@ def demo(tmp_path):
 
 
 def test_the_extender_leaves_less_unserved_and_nothing_is_left_behind(demo, tmp_path):
-    process = demo("--starts", "2")
+    process = demo("--starts", "3")
     out, err = process.communicate()
     assert process.returncode == 0, err
     stock, ours = unserved(out)
