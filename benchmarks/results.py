@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.tune_peers import PENDING_ALLOWANCE
+from benchmarks.tune_peers import refused_beyond_stock
 from policies.comparison.compare import compare
 from policies.comparison.results import Comparison
 from policies.comparison.runs import Entrant
@@ -98,10 +98,12 @@ def situations_table(traces: Path, situations: dict[str, tuple[str, Scenario, in
 
 def best_peer(found: Comparison, measure: str) -> str:
     """By the rule that tuned them: demand refused beyond the stock scheduler's counts against a peer."""
-    allowed = found.mean("kube-default", "pending_cpu") + PENDING_ALLOWANCE
+    stock = found.mean("kube-default", "pending_cpu")
     return min(
         ("koordinator", *TUNED),
-        key=lambda name: found.mean(name, measure) + max(found.mean(name, "pending_cpu") - allowed, 0),
+        key=lambda name: (
+            found.mean(name, measure) + refused_beyond_stock(found.mean(name, "pending_cpu"), stock)
+        ),
     )
 
 

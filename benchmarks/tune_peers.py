@@ -35,6 +35,10 @@ SEEDS = range(100, 120)
 PENDING_ALLOWANCE = 0.01
 
 
+def refused_beyond_stock(pending_cpu: float, stock_pending_cpu: float) -> float:
+    return max(pending_cpu - stock_pending_cpu - PENDING_ALLOWANCE, 0)
+
+
 def choices(key: str, *values: object) -> list[dict[str, Any]]:
     return [{key: value} for value in values]
 
@@ -100,7 +104,7 @@ def main(trace: Path) -> None:
                 for settings in (best, *(replace(best, **change) for change in step)):
                     if settings not in scores:
                         unserved, pending = measure(peer(settings=settings))
-                        scores[settings] = unserved + max(pending - stock_pending - PENDING_ALLOWANCE, 0)
+                        scores[settings] = unserved + refused_beyond_stock(pending, stock_pending)
                         print(f"  unserved {unserved:.3%}, pending CPU {pending:.1%}: {settings}", flush=True)
                 best = min(scores, key=scores.__getitem__)
             print(f"Best: {best}", flush=True)

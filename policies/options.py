@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from policies.dilation.zooming import BEAM
 from sim.power import PowerModel
 
 __all__ = ["Objective", "PolicyOptions", "SelectorOptions", "WindowOptions"]
@@ -27,7 +28,7 @@ class SelectorOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="c
 
 class PolicyOptions(Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
     seed: Annotated[int, Meta(ge=0)] = 0
-    beam: Annotated[int, Meta(ge=1)] = 4
+    beam: Annotated[int, Meta(ge=1)] = BEAM
     """Cells kept at each zoom level."""
     objective: Objective = "balance"
     power: PowerModel = PowerModel()

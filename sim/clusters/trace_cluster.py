@@ -6,10 +6,11 @@ from sim.clusters.cluster import Seed
 from sim.clusters.jobs import Jobs
 from sim.clusters.metric import MetricCluster
 from sim.clusters.protocols import JobCollection
-from sim.clusters.trace_draw import STEPS_PER_HOUR, HourlyTrace
+from sim.clusters.trace_draw import HourlyTrace
 from sim.clusters.workloads import STANDARD_NODE
 from sim.errors import UserError
 from sim.layout import HOUR_SECONDS, RESOURCES, TICKS, Floats, Ints
+from sim.replay.scenario import STEPS_PER_HOUR
 from sim.state.cells import Cells
 from sim.state.cluster_state import ClusterState
 from sim.state.history import hour_of

@@ -7,10 +7,10 @@ import numpy as np
 from sim.clusters.arrivals import arrivals_at_load
 from sim.clusters.workloads import pod_lives
 from sim.errors import UserError
-from sim.layout import CPU, HOUR_SECONDS, TICKS, Floats, Ints
-from sim.traces.trace import STEP_SECONDS, Trace
+from sim.layout import CPU, TICKS, Floats, Ints
+from sim.replay.scenario import STEPS_PER_HOUR
+from sim.traces.trace import Trace
 
-STEPS_PER_HOUR = HOUR_SECONDS // STEP_SECONDS
 LONGEST_LIFE_HOURS = 48
 LEAST_HISTORY_HOURS = 24
 # As in the standard scenario, a workload must peak at about half a node or less.
