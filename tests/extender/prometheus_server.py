@@ -4,9 +4,19 @@ import struct
 import urllib.request
 from contextlib import ExitStack
 
-from extender.local import free_port, program
+import pytest
+
+from extender.local import UnsupportedPlatformError, free_port, program
 from extender.local.processes import Process, scratch_folder
 from sim.layout import GIB
+
+
+def needs_prometheus():
+    """Skips the test on a platform for which conda-forge has no build."""
+    try:
+        program("prometheus")
+    except UnsupportedPlatformError as error:
+        pytest.skip(str(error))
 
 
 class PrometheusServer:

@@ -1,15 +1,11 @@
 import pytest
 
-from extender.local import UnsupportedPlatformError, program
-from tests.extender.prometheus_server import PrometheusServer
+from tests.extender.prometheus_server import PrometheusServer, needs_prometheus
 
 
 @pytest.fixture(scope="module")
 def prometheus():
     """A real one, empty."""
-    try:
-        program("prometheus")
-    except UnsupportedPlatformError as error:
-        pytest.skip(str(error))
+    needs_prometheus()
     with PrometheusServer() as server:
         yield server

@@ -8,14 +8,20 @@ import numpy as np
 import pytest
 
 from extender.config.schema import PrometheusConfig
-from extender.local import UnsupportedPlatformError, objects, program, wait_until
+from extender.local import objects, wait_until
 from extender.local.certificates import Authority
 from extender.remote import RemoteError
 from extender.sources.prometheus.client import PrometheusClient
 from sim.clock import ManualClock
 from sim.layout import CPU, GIB, HOUR_SECONDS, MEMORY, TICKS
 from tests.extender.calling import admin, metric, scores
-from tests.extender.prometheus_server import PrometheusServer, cadvisor, cgroup, node_exporter
+from tests.extender.prometheus_server import (
+    PrometheusServer,
+    cadvisor,
+    cgroup,
+    needs_prometheus,
+    node_exporter,
+)
 from tests.extender.scripted_server import ScriptedServer
 
 NOW = 1_749_990_600  # 12:30 UTC
@@ -37,10 +43,7 @@ def nightly(at):
 
 @pytest.fixture(scope="module")
 def prometheus():
-    try:
-        program("prometheus")
-    except UnsupportedPlatformError as error:
-        pytest.skip(str(error))
+    needs_prometheus()
     early, late = WEEK[: len(WEEK) // 2], WEEK[len(WEEK) // 2 :]
     home, kubelet = {"instance": "by-name"}, {"instance": "10.0.0.1:10250"}
     with PrometheusServer() as server:

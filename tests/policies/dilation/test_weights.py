@@ -3,12 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors import safe_open
-from safetensors.numpy import load_file, save_file
 
 from policies.dilation.weights import SHIPPED, load_weights, save_weights
 from sim.errors import UserError
 from tests.policies.dilation.states import BY_DAY, cluster_using, pod_using
+from tests.tensor_files import copy_with_header
 
 VERSION_1 = Path(__file__).with_name("weights-v1.safetensors")
 
@@ -42,8 +41,7 @@ def test_saving_what_was_loaded_gives_the_same_bytes(tmp_path):
     ],
 )
 def test_a_foreign_header_is_refused(tmp_path, header, message):
-    with safe_open(VERSION_1, "numpy") as file:
-        save_file(load_file(VERSION_1), tmp_path / "odd", file.metadata() | header)
+    copy_with_header(VERSION_1, tmp_path / "odd", header)
     with pytest.raises(UserError, match=message):
         load_weights(tmp_path / "odd")
 

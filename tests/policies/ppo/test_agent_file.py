@@ -1,13 +1,12 @@
 from pathlib import Path
 
 import pytest
-from safetensors import safe_open
-from safetensors.numpy import load_file, save_file
 
 from policies.heuristics import RandomScheduler, play
 from policies.ppo.agent_file import load_agent
 from policies.ppo.task import Task
 from sim.errors import UserError
+from tests.tensor_files import copy_with_header
 
 # Written by `dovetail train ppo --env metric`, on 16 machines.
 VERSION_1 = Path(__file__).with_name("agent-v1.safetensors")
@@ -25,8 +24,7 @@ def test_version_1_still_schedules_well_on_a_cluster_16_times_larger():
     ("header", "message"), [({"version": "2"}, "version 2"), ({"format": "other"}, "not a dovetail-ppo")]
 )
 def test_other_headers_are_refused(tmp_path, header, message):
-    with safe_open(VERSION_1, "numpy") as file:
-        save_file(load_file(VERSION_1), tmp_path / "other", file.metadata() | header)
+    copy_with_header(VERSION_1, tmp_path / "other", header)
     with pytest.raises(UserError, match=message):
         load_agent(tmp_path / "other")
 

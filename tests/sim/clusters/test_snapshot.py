@@ -3,8 +3,6 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from safetensors import safe_open
-from safetensors.numpy import load_file, save_file
 
 from policies.heuristics import Packer, play
 from sim.clusters import MetricCluster
@@ -14,6 +12,7 @@ from sim.errors import UserError
 from sim.layout import GIB
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
+from tests.tensor_files import copy_with_header
 
 VERSION_1 = Path(__file__).with_name("snapshot-v1.safetensors")
 
@@ -89,8 +88,7 @@ def test_version_1_still_opens():
     ],
 )
 def test_other_files_are_refused(tmp_path, header, message):
-    with safe_open(VERSION_1, "numpy") as file:
-        save_file(load_file(VERSION_1), tmp_path / "other", file.metadata() | header)
+    copy_with_header(VERSION_1, tmp_path / "other", header)
     with pytest.raises(UserError, match=message):
         read_snapshot(tmp_path / "other")
 
