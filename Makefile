@@ -4,6 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 TORCH := torch==2.13.0
+COMPILED := $(wildcard sim/*.pxd */*/*.pyx */*/*.pxi */*/*.h)
 # Where pip finds PyTorch's CPU wheels, if its configured sources do not have them.
 TORCH_INDEX ?=
 
@@ -12,7 +13,7 @@ TORCH_INDEX ?=
 install: $(VENV)/.installed
 install-dev: $(VENV)/.installed-dev
 
-$(VENV)/.installed: pyproject.toml constraints.txt
+$(VENV)/.installed: pyproject.toml constraints.txt deploy/compiling.py $(COMPILED)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Dovetail needs Python 3.11 or newer: make PYTHON=...")'
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(PIP) --editable .

@@ -18,11 +18,12 @@ $(VENV)/.installed-e2e: $(VENV)/.installed
 image: install
 	$(CLUSTER) image out/dovetail-image.tar
 
+# The wheel is for every platform, and so without the compiled loops. The source archive has them.
 dist: install
 	$(if $(and $(RELEASE_TAG),$(RELEASE_IMAGE)),,$(error usage: make dist RELEASE_TAG=vX.Y.Z RELEASE_IMAGE=REGISTRY/NAME))
 	$(BIN)/python -m deploy.package '$(RELEASE_TAG)' '$(RELEASE_IMAGE)' dist
 	$(PIP) build
-	$(BIN)/python -m build --outdir dist .
+	DOVETAIL_COMPILE=no $(BIN)/python -m build --outdir dist .
 
 e2e: $(VENV)/.installed-e2e
 	$(CLUSTER) run --kubernetes $(KUBERNETES) -- sh -c 'exec "$$@" --kubeconfig="$$KUBECONFIG"' sh $(RUN_E2E) $(E2E)

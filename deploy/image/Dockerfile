@@ -1,14 +1,14 @@
 # Build from the repository's root: docker build --file deploy/image/Dockerfile .
 # The base must be Debian or derived from it, with Python 3.11 or newer in its archive. It only supplies
-# files: the result holds Python and the libraries that it links to, and no shell or package manager.
+# files: the result holds Python and the libraries that it links to, and no shell, compiler or package manager.
 ARG BASE_IMAGE=docker.io/library/debian:12-slim
 
 FROM ${BASE_IMAGE} AS tools
 ENV DEBIAN_FRONTEND=noninteractive PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 RUN apt-get update -qq \
  && apt-get upgrade -qq \
- && apt-get install -qq --no-install-recommends binutils ca-certificates python3 python3-pip \
- && pip install --quiet --break-system-packages hatchling
+ && apt-get install -qq --no-install-recommends ca-certificates gcc libc6-dev python3 python3-dev python3-pip \
+ && pip install --quiet --break-system-packages cython hatchling numpy 'setuptools>=75'
 
 FROM tools AS runtime
 WORKDIR /source
@@ -17,7 +17,7 @@ RUN python3 assemble.py /runtime
 
 FROM runtime AS application
 COPY . .
-RUN python3 deploy/image/finish.py /runtime
+RUN DOVETAIL_COMPILE=yes python3 deploy/image/finish.py /runtime
 
 FROM scratch
 COPY --from=application /runtime/ /

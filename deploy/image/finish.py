@@ -35,6 +35,7 @@ def main(root: Path) -> None:
     options = ["--quiet", "--no-deps", "--no-build-isolation", "--no-compile"]
     subprocess.run(["pip", "install", *options, f"--target={packages}", "."], check=True)
     shutil.move(packages / "bin", root / "usr/local/bin")
+    subprocess.run(["strip", *packages.glob("*/*/_loops.*.so")], check=True)
 
     python = ["chroot", str(root), "/usr/bin/python3", "-B"]
     loaded = subprocess.check_output([*python, "-c", IMPORT_EVERYTHING], text=True).splitlines()

@@ -19,7 +19,7 @@ from functools import cached_property
 
 import numpy as np
 
-from policies.dilation.points import REQUEST_SIZE
+from policies.dilation.points import LEAST_SIZE, REQUEST_SIZE
 from sim.layout import RESOURCES, TICKS, Floats
 from sim.state.cells import Cells
 
@@ -57,7 +57,7 @@ class Network:
         inputs[:, count:, -1] = (cells.requested + job.requested).T
         potential = self._overload_of(ticks) - self._room_of(inputs)
         before, after = means[:, :count], means[:, count:]
-        size = np.add(*(after - before + REQUEST_SIZE * job.requested.T)) + np.float32(1e-5)
+        size = np.add(*(after - before + REQUEST_SIZE * job.requested.T)) + np.float32(LEAST_SIZE)
         sustained = np.add(*np.maximum(before + after - 2 * SUSTAINED_SHARE, 0))
         cost: Floats = (potential[count:] - potential[:count]) / size + SUSTAINED_RISK / 2 * sustained
         return cost

@@ -8,6 +8,7 @@ from sim.state.cells import Cells
 
 # Requests take room from later pods even where they go unused, so they count for a little of a job's size.
 REQUEST_SIZE = 0.1
+LEAST_SIZE = 1e-5
 # Differences in risk count linearly up to about this much, and by their ratio beyond it.
 RISK_UNIT = 0.035
 POINTS_PER_UNIT = 17.0
@@ -18,7 +19,9 @@ def job_size(job: Cells) -> Floats:
 
     A *risk* is a cost per size, so that a small pod keeps off a hot node as firmly as a large one does.
     """
-    size: Floats = (job.usage.mean(axis=-1) + REQUEST_SIZE * job.requested).sum(axis=-1) + np.float32(1e-5)
+    size: Floats = (job.usage.mean(axis=-1) + REQUEST_SIZE * job.requested).sum(axis=-1) + np.float32(
+        LEAST_SIZE
+    )
     return size
 
 

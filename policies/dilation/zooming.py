@@ -1,13 +1,20 @@
 """Policies that zoom through the pyramid under some cost."""
 
+from typing import Any
+
 import numpy as np
 
+from policies.dilation.greedy import greedy_cost
+from policies.dilation.network import Network
 from policies.dilation.points import points_for
+from sim.compiled import compiled
 from sim.dilation.array_operation import Kernel, window_size
-from sim.dilation.descent import CellCost, descend
-from sim.layout import Ints
+from sim.dilation.descent import CellCost, Descent, descend
+from sim.layout import Doubles, Ints
 from sim.policy import Advice, Policy, SchedulerProfile
+from sim.state.cells import Cells
 from sim.state.cluster_state import ClusterState
+from sim.state.nodes import Nodes
 from sim.state.pods import Pod
 
 __all__ = ["PackingPolicy", "ZoomingPolicy"]
@@ -16,6 +23,7 @@ KERNEL = (4, 4)
 BEAM = 4
 # While no candidate could pass this share with the pod on it, none is at risk, and the policy stays out.
 CALM_SHARE = 0.6
+LOOPS = compiled("policies.dilation._loops")
 
 
 class ZoomingPolicy(Policy):
@@ -30,18 +38,39 @@ class ZoomingPolicy(Policy):
         self.kernel = kernel
         self.beam = beam
 
+    @property
+    def cost(self) -> CellCost:
+        return self._cost
+
+    @cost.setter
+    def cost(self, cost: CellCost) -> None:
+        self._cost, self._compiled_cost = cost, _compiled(cost)
+
     def advise(self, state: ClusterState, pod: Pod, candidates: Ints) -> Advice:
-        nodes, job = state.nodes, state.job(pod)
+        nodes, job, also = state.nodes, state.job(pod), self._also_costed(state, candidates)
+        if self._compiled_cost:
+            window = window_size(self.kernel)
+            found = LOOPS.zoom(
+                nodes, candidates, job, self._compiled_cost, window, self.beam, also, CALM_SHARE
+            )
+        else:
+            found = self._zoom_in_numpy(nodes, candidates, job, also)
+        if found is None:
+            return Advice.abstain(candidates, f"no candidate is forecast above {CALM_SHARE:.0%} with it")
+        return Advice(*found)
+
+    def _zoom_in_numpy(
+        self, nodes: Nodes, candidates: Ints, job: Cells, also: Ints | None
+    ) -> tuple[Doubles, Descent] | None:
         peaks = nodes.peak[candidates]
         if peaks.max() <= CALM_SHARE:
             job_peaks = (nodes.per_unit[candidates] * job.usage.max(axis=1)).max(axis=1)
             if (peaks + job_peaks).max() <= CALM_SHARE:
-                return Advice.abstain(candidates, f"no candidate is forecast above {CALM_SHARE:.0%} with it")
-        also = self._also_costed(state, candidates)
+                return None
         descent = descend(nodes, candidates, job, self.cost, self.kernel, self.beam, also)
         points = np.zeros(len(candidates))
         points[descent.reached] = points_for(descent.costs, nodes.stale[candidates[descent.reached]])
-        return Advice(points, descent)
+        return points, descent
 
     def _also_costed(self, state: ClusterState, candidates: Ints) -> Ints | None:
         return None
@@ -56,3 +85,10 @@ class PackingPolicy(ZoomingPolicy):
         """The beam finds the emptiest nodes; packing wants the fullest of those that are safe."""
         shares = (state.nodes.requested[candidates] * state.nodes.per_unit[candidates]).sum(axis=1)
         return np.argsort(-shares, kind="stable")[: self.beam * window_size(self.kernel)]
+
+
+def _compiled(cost: CellCost) -> Any:
+    """The same cost for the compiled loops, if they were built and know it."""
+    if LOOPS and type(cost) is Network:
+        return LOOPS.NetworkCost(cost)
+    return LOOPS.GreedyCost() if LOOPS and cost is greedy_cost else None

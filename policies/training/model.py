@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from policies.dilation.network import GATES, SUSTAINED_RISK, SUSTAINED_SHARE, Network
-from policies.dilation.points import REQUEST_SIZE
+from policies.dilation.points import LEAST_SIZE, REQUEST_SIZE
 from sim.layout import RESOURCES, TICKS, Floats
 
 __all__ = ["Model"]
@@ -87,7 +87,7 @@ class Model(nn.Module):
         before = self.potential(usage, requested, ceiling)
         after = self.potential(usage + job_usage, requested + job_requested, ceiling + job_ceiling)
         added = job_usage.mean(dim=-1)
-        size = (added + REQUEST_SIZE * job_requested).sum(dim=-1) + 1e-5
+        size = (added + REQUEST_SIZE * job_requested).sum(dim=-1) + LEAST_SIZE
         sustained = (usage.mean(dim=-1) + added / 2 - SUSTAINED_SHARE).relu().sum(dim=-1)
         return (after - before) / size + SUSTAINED_RISK * sustained
 

@@ -1,0 +1,202 @@
+"""`ZoomingPolicy.advise` under the network or the greedy cost, as loops for the C compiler.
+
+The numpy code in `descent`, `network`, `greedy` and `points` is the definition; tests hold this equal to it.
+Every index and shape that comes from outside is checked before the loops, which check none.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.math cimport INFINITY, asinh, floor, rint
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from sim._arrays cimport bools, doubles, floats, indices, ints, plain, zeros
+
+import numpy as np
+
+from policies.dilation import greedy, network, points
+from sim import layout
+from sim.dilation.descent import Descent, Zoom
+from sim.policy import MAX_POINTS
+
+
+cdef extern from "_quads.h":
+    # Cython has to know only that it is a number.
+    ctypedef float quad
+    quad load(const float* place)
+    void store(float* place, quad values)
+    void fetch(const float* place, int count)
+    quad spread(float value)
+    quad lower(quad one, quad other)
+    quad higher(quad one, quad other)
+    quad exponential(quad x)
+    float sum_of(quad values)
+    float highest_of(quad values)
+
+
+cdef enum:
+    RESOURCES = 2
+    TICKS = 168
+    GATES = 3
+    # A level at least halves the one below, and there are fewer than 2**31 candidates.
+    MOST_LEVELS = 33
+
+if (RESOURCES, TICKS, GATES) != (len(layout.RESOURCES), layout.TICKS, network.GATES):
+    raise ImportError("the compiled loops were written for another layout")
+
+cnp.import_array()
+
+cdef float RISK_UNIT = points.RISK_UNIT
+cdef double POINTS_PER_UNIT = points.POINTS_PER_UNIT, MOST_POINTS = MAX_POINTS
+
+include "_costs.pxi"
+include "_candidates.pxi"
+
+
+cdef cheapest(cells, costs, Py_ssize_t beam):
+    """In their order; of equal ones, the first."""
+    cdef Py_ssize_t at, best, found = 0, count = len(cells)
+    cdef const int64_t* numbers = ints(cells, count)
+    cdef const float* cost = floats(costs, count)
+    cdef bytearray marks = bytearray(count)
+    cdef char* taken = marks
+    for _ in range(beam):
+        best = -1
+        for at in range(count):
+            if not taken[at] and (best < 0 or cost[at] < cost[best]):
+                best = at
+        taken[best] = True
+    result = zeros(beam, cnp.NPY_INT64)
+    cdef int64_t* kept = ints(result, beam)
+    for at in range(count):
+        if taken[at]:
+            kept[found] = numbers[at]
+            found += 1
+    return result
+
+
+cdef children(const int64_t* kept, Py_ssize_t parents, Py_ssize_t window, Py_ssize_t size):
+    """Among the `size` cells of the level below. Only the last window can be short."""
+    cdef Py_ssize_t at, count = parents * window - max(0, (kept[parents - 1] + 1) * window - size)
+    result = zeros(count, cnp.NPY_INT64)
+    cdef int64_t* cells = ints(result, count)
+    for at in range(count):
+        cells[at] = kept[at // window] * window + at % window
+    return result
+
+
+cdef positions_of(cells, const int64_t* order, Py_ssize_t count, also):
+    """Of the ground's cells among the candidates; with the fullest candidate, and with the positions `also`."""
+    cdef Py_ssize_t at, found = 0
+    cdef bytearray marks = bytearray(count)
+    cdef char* wanted = marks
+    cdef const int64_t* some = indices(cells, count)
+    for at in range(len(cells)):
+        wanted[order[some[at]]] = True
+    wanted[order[count - 1]] = True
+    if also is not None:
+        also = plain(also, cnp.NPY_INT64)
+        some = indices(also, count)
+        for at in range(len(also)):
+            wanted[some[at]] = True
+    for at in range(count):
+        found += wanted[at]
+    result = zeros(found, cnp.NPY_INT64)
+    cdef int64_t* reached = ints(result, found)
+    found = 0
+    for at in range(count):
+        if wanted[order[at]]:
+            reached[found] = order[at]
+            found += 1
+    return result
+
+
+cdef costs_of(cells, const Cell* level, Candidates nodes, Cost cost, const Job* job):
+    """Of cells of a pooled level; without one, of the candidates at these positions."""
+    cdef Py_ssize_t at, count = len(cells)
+    result = zeros(count, cnp.NPY_FLOAT32)
+    cdef const int64_t* places = ints(cells, count)
+    cdef float* costs = floats(result, count)
+    cdef Totals totals
+    cost.take(job)
+    for at in range(count):
+        if level:
+            costs[at] = cost.of(level[places[at]].usage, &level[places[at]].totals)
+        else:
+            fetch(nodes.usage_of(nodes.offered[places[min(at + 1, count - 1)]]), RESOURCES * TICKS)
+            nodes.find_totals(nodes.offered[places[at]], &totals)
+            costs[at] = cost.of(nodes.usage_of(nodes.offered[places[at]]), &totals)
+    return result
+
+
+cdef inline double danger_of(float risk) noexcept:
+    return POINTS_PER_UNIT * asinh(risk / RISK_UNIT)
+
+
+cdef points_for(Candidates nodes, positions, costs):
+    """For all the candidates, of which those at the positions have costs."""
+    cdef Py_ssize_t at, count = len(positions)
+    cdef const int64_t* reached = ints(positions, count)
+    cdef const float* risks = floats(costs, count)
+    cdef float riskiest = -INFINITY, safest = INFINITY
+    cdef double zero, earned, most_if_stale
+    cdef bint measured = False
+    result = zeros(nodes.count, cnp.NPY_FLOAT64)
+    cdef double* given = doubles(result, nodes.count)
+    for at in range(count):
+        riskiest = max(riskiest, risks[at])
+        if not nodes.stale[nodes.offered[reached[at]]]:
+            measured, safest = True, min(safest, risks[at])
+    if not measured:
+        return result
+    zero = min(danger_of(riskiest), danger_of(safest) + MOST_POINTS)
+    most_if_stale = floor(rint(zero - danger_of(safest)) / 2)
+    for at in range(count):
+        # NaN passes both tests, and so reaches the caller.
+        earned = rint(zero - danger_of(risks[at]))
+        if earned > most_if_stale and nodes.stale[nodes.offered[reached[at]]]:
+            earned = most_if_stale
+        given[reached[at]] = 0 if earned <= 0 else earned
+    return result
+
+
+def zoom(nodes, candidates, job_cells, Cost cost not None, window, beam, also, float calm_share):
+    """The points and the descent; None if no candidate could pass `calm_share` with the job on it."""
+    cdef Job job
+    cdef Py_ssize_t sizes[MOST_LEVELS]
+    cdef Py_ssize_t starts[MOST_LEVELS]
+    cdef Py_ssize_t level, top = 0
+    cdef int64_t apex = 0
+    if window < 2 or beam < 1:
+        raise ValueError("a descent needs a window of two cells or more, and a beam of one or more")
+    cdef Candidates offered = Candidates(nodes, candidates, min(window, len(candidates) + 1))
+    cdef Py_ssize_t width = min(beam, offered.count)
+    read_job(job_cells, &job)
+    if offered.stay_within(calm_share, job.peak):
+        return None
+
+    order = zeros(offered.count, cnp.NPY_INT64)
+    cdef int64_t* places = ints(order, offered.count)
+    offered.sort(places)
+    sizes[0], starts[1] = offered.count, 0
+    while sizes[top] > offered.window:
+        top += 1
+        sizes[top] = (sizes[top - 1] + offered.window - 1) // offered.window
+        starts[top + 1] = starts[top] + sizes[top]
+    # Where the beam holds all of level 1 there is no choice above the ground, and no need to pool.
+    if top and sizes[1] > width:
+        offered.pool(places, sizes, starts, top)
+
+    cells, zooms = children(&apex, 1, offered.window, sizes[top]), []
+    for level in range(top, 0, -1):
+        costs, kept = None, cells
+        if len(cells) > width:
+            costs = costs_of(cells, offered.pooled + starts[level], offered, cost, &job)
+            kept = cheapest(cells, costs, width)
+        zooms.append((level, cells, costs, kept))
+        cells = children(ints(kept, len(kept)), len(kept), offered.window, sizes[level - 1])
+    reached = positions_of(cells, places, offered.count, also)
+    costs = costs_of(reached, NULL, offered, cost, &job)
+    descent = Descent(window, order, tuple([Zoom(*each) for each in zooms]), reached, costs)
+    return points_for(offered, reached, costs), descent
