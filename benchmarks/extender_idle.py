@@ -1,23 +1,33 @@
-"""An extender that only sends a fixed reply: what the call itself costs kube-scheduler."""
+"""An extender that only sends a fixed reply: what the call itself costs kube-scheduler.
 
+It runs on our own HTTP server, so that none of our work can hide behind a slower one.
+"""
+
+import asyncio
 import sys
 from pathlib import Path
 
 import uvloop
-from aiohttp import web
+
+from extender.config.schema import Config
+from extender.listening import bind
+from extender.webhook.server import serving_webhook
 
 
-def main(port, reply_file):
-    reply = Path(reply_file).read_bytes()
+class Idle:
+    max_body_bytes = Config().webhook.max_body_bytes
 
-    async def prioritize(request):
-        await request.read()
-        return web.Response(body=reply, content_type="application/json")
+    def __init__(self, reply):
+        self.handlers = {"/prioritize": lambda body, respond: respond(200, reply)}
 
-    application = web.Application()
-    application.router.add_post("/prioritize", prioritize)
-    web.run_app(application, host="127.0.0.1", port=int(port), access_log=None, loop=uvloop.new_event_loop())
+    def count(self, path, status, seconds):
+        pass
+
+
+async def main(port, reply_file):
+    async with serving_webhook(Idle(Path(reply_file).read_bytes()), bind(f"127.0.0.1:{port}", "the port")):
+        await asyncio.Future()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    uvloop.run(main(*sys.argv[1:]))

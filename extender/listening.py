@@ -1,17 +1,12 @@
 """From `HOST:PORT` to a running server."""
 
 import socket
-import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
 
 from sim.errors import UserError
-
-# kube-scheduler keeps a connection for 90 idle seconds, and does not repeat a POST that meets a closed one.
-KEEP_ALIVE_SECONDS = 600
-DRAIN_SECONDS = 10.0
 
 
 def bind(address: str, flag: str) -> socket.socket:
@@ -27,29 +22,18 @@ def bind(address: str, flag: str) -> socket.socket:
         raise UserError(f"{flag} {address} cannot be listened on: {error.strerror}") from error
 
 
-@asynccontextmanager
-async def serving(
-    application: web.Application,
-    listener: socket.socket,
-    tls: ssl.SSLContext | None = None,
-    drain: Callable[[float], Awaitable[None]] | None = None,
-) -> AsyncIterator[str]:
-    """Gives the server's URL. On the way out it stops accepting, and waits for `drain`."""
+def url_of(listener: socket.socket, secure: bool = False) -> str:
     host, port = listener.getsockname()[:2]
-    runner = web.AppRunner(
-        application,
-        access_log=None,
-        keepalive_timeout=KEEP_ALIVE_SECONDS,
-        auto_decompress=False,
-        shutdown_timeout=1,
-    )
+    return f"{'https' if secure else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+@asynccontextmanager
+async def serving(application: web.Application, listener: socket.socket) -> AsyncIterator[str]:
+    """Gives the server's URL."""
+    runner = web.AppRunner(application, access_log=None, auto_decompress=False, shutdown_timeout=1)
     await runner.setup()
     try:
-        site = web.SockSite(runner, listener, ssl_context=tls)
-        await site.start()
-        yield f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
-        await site.stop()
-        if drain:
-            await drain(DRAIN_SECONDS)
+        await web.SockSite(runner, listener).start()
+        yield url_of(listener)
     finally:
         await runner.cleanup()

@@ -1,18 +1,14 @@
 """Background work shares one thread with the webhook, and gives way to it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Iterable
 from time import perf_counter
 
 # How long background work may go on before it lets requests in.
-SLICE_SECONDS = 0.0003
+SLICE_SECONDS = 0.0001
 # A slice lasts as long as its wait exceeded this, so that slow requests cannot keep a poll from finishing.
 USUAL_WAIT_SECONDS = 0.01
 LONGEST_SLICE_SECONDS = 0.05
-# A request needs several turns of the loop between its first byte and its reply. Without this many empty
-# ones in a row it would wait for a slice of work at each.
-EMPTY_TURNS = 6
 
 
 class Pacer:
@@ -21,30 +17,14 @@ class Pacer:
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
         self._slice_ends = 0.0
-        self._replies = 0
-
-    @asynccontextmanager
-    async def replying(self) -> AsyncIterator[None]:
-        """Keeps background work back until what is written inside has left: uvloop sends between turns."""
-        self._replies += 1
-        try:
-            yield
-            await asyncio.sleep(0)
-        finally:
-            self._replies -= 1
 
     async def pause(self) -> None:
         """Call between small steps of work. It returns at once while the slice lasts."""
-        if perf_counter() < self._slice_ends and not self._replies:
+        if perf_counter() < self._slice_ends:
             return
         async with self._turn:
             since = perf_counter()
-            for _ in range(EMPTY_TURNS):
-                await asyncio.sleep(0)
-            # Bounded, so that a client which does not read its reply cannot stop the background work.
-            for _ in range(EMPTY_TURNS):
-                if self._replies:
-                    await asyncio.sleep(0)
+            await asyncio.sleep(0)
         now = perf_counter()
         owed = min(now - since - USUAL_WAIT_SECONDS, LONGEST_SLICE_SECONDS)
         self._slice_ends = now + max(SLICE_SECONDS, owed)

@@ -23,8 +23,10 @@ from extender.sources.prometheus.backfill import Backfill
 from extender.telemetry.gauges import HistoryGauges
 from extender.telemetry.metrics import Metrics
 from extender.webhook.routes import Webhook
+from extender.webhook.server import serving_webhook
 from extender.webhook.tls import ServingTls
 from sim.clock import Clock
+from sim.compiled import compiled
 from sim.errors import UserError
 from sim.state.cluster_state import ClusterState
 
@@ -76,9 +78,9 @@ class Extender:
             admin = Admin(self.mirror, self.settings, self.journal, self.poller, self.metrics, self.ready)
             self.admin_url = await stack.enter_async_context(serving(admin.application(), admin_socket))
             stack.push_async_callback(self._stop)
-            webhook, tls = Webhook(self.advisor, self.settings, self._pacer, self.metrics), self._tls
+            webhook, tls = Webhook(self.advisor, self.settings, self.metrics), self._tls
             self.webhook_url = await stack.enter_async_context(
-                serving(webhook.application(), webhook_socket, tls.context if tls else None, webhook.drain)
+                serving_webhook(webhook, webhook_socket, tls.context if tls else None)
             )
             log.info("listening", extra={"webhook": self.webhook_url, "admin": self.admin_url})
             self._spawn(self._start)
@@ -114,10 +116,9 @@ class Extender:
         self.metrics.ready.set(1)
         self.ready.set()
         config = self.settings.current.config
+        fields = {"mode": config.mode, "policy": self.settings.current.candidate.name}
         counts = {"nodes": len(self.state.nodes), "pods": len(self.state.pods)}
-        log.info(
-            "ready", extra={"mode": config.mode, "policy": self.settings.current.candidate.name, **counts}
-        )
+        log.info("ready", extra={**fields, **counts, "compiled": bool(compiled("extender.placement._loops"))})
         settings = self.settings
         if self.options.poll_automatically:
             self._spawn(lambda: _every(lambda: settings.current.config.metrics.interval_seconds, self.poll))

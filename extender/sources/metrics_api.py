@@ -8,7 +8,8 @@ from datetime import datetime
 from extender.cluster.api import KubernetesApi
 from extender.cluster.objects import Fields
 from extender.cluster.quantity import usage_amount
-from extender.sources.source import MetricSource, Samples
+from extender.pacing import Pacer
+from extender.sources.source import KINDS, MetricSource, Samples
 
 PREFIX = "/apis/metrics.k8s.io/v1beta1"
 
@@ -46,18 +47,21 @@ class _Item(Fields, frozen=True):
 
 
 class MetricsApiSource(MetricSource):
-    def __init__(self, api: KubernetesApi, timeout_seconds: float) -> None:
-        self._api = api
-        self._timeout_seconds = timeout_seconds
+    def __init__(self, api: KubernetesApi, timeout_seconds: float, pacer: Pacer) -> None:
+        self._api, self._timeout_seconds, self._pacer = api, timeout_seconds, pacer
 
     async def read(self, now: float) -> AsyncGenerator[Samples, None]:
-        async with aclosing(self._api.pages(f"{PREFIX}/nodes", _Item, {}, self._timeout_seconds)) as pages:
-            async for page in pages:
-                items = page.items or []
-                names = [item.metadata.name for item in items]
-                yield Samples.of("node", names, [item.values() for item in items])
-        async with aclosing(self._api.pages(f"{PREFIX}/pods", _Item, {}, self._timeout_seconds)) as pages:
-            async for page in pages:
-                items = page.items or []
-                names = [f"{item.metadata.namespace}/{item.metadata.name}" for item in items]
-                yield Samples.of("pod", names, [item.values() for item in items])
+        for kind in KINDS:
+            async with aclosing(
+                self._api.pages(f"{PREFIX}/{kind}s", _Item, {}, self._timeout_seconds)
+            ) as pages:
+                async for page in pages:
+                    await self._pacer.pause()
+                    items = page.items or []
+                    names = [
+                        item.metadata.name
+                        if kind == "node"
+                        else f"{item.metadata.namespace}/{item.metadata.name}"
+                        for item in items
+                    ]
+                    yield Samples.of(kind, names, [item.values() for item in items])

@@ -15,7 +15,7 @@ from extender.remote import RemoteError
 from extender.sources.kubelet import KubeletSource
 from extender.sources.metrics_api import MetricsApiSource
 from extender.sources.prometheus.source import PrometheusSource
-from extender.sources.source import MetricSource, Samples
+from extender.sources.source import KINDS, MetricSource, Samples
 from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,7 @@ class Poller:
             reading = source.read(self._mirror.clock())
             async with asyncio.timeout(config.timeout_seconds), aclosing(reading):
                 async for samples in reading:
+                    await self._pacer.pause()
                     unknown = self._record(samples)
                     unmatched[samples.kind] += len(unknown)
                     if samples.kind == "node":
@@ -66,7 +67,7 @@ class Poller:
             self.error = None
         for result, failed in (("ok", False), ("error", True)):
             self._metrics.polls.labels(config.source, result).inc(failed == bool(self.error))
-        for kind in ("node", "pod"):
+        for kind in KINDS:
             self._metrics.unmatched.labels(kind).set(unmatched[kind])
         if examples and not self.unmatched_nodes:
             log.warning("series match no node", extra={"count": unmatched["node"], "examples": examples})
@@ -98,7 +99,7 @@ class Poller:
         nodes, seconds = self._mirror.nodes, config.timeout_seconds
         source: MetricSource
         if config.source == "api":
-            source = MetricsApiSource(self._api, seconds)
+            source = MetricsApiSource(self._api, seconds, self._pacer)
         elif config.source == "kubelet":
             source = KubeletSource(self._api, nodes, config.kubelet, seconds)
         else:

@@ -11,6 +11,7 @@ from sim.layout import Doubles
 __all__ = ["MetricSource", "Samples"]
 
 Kind = Literal["node", "pod"]
+KINDS: tuple[Kind, ...] = ("node", "pod")
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,16 +5,16 @@ import pytest
 from extender import pacing
 from sim.clock import ManualClock
 
-STEP_SECONDS = 0.0001
+STEP_SECONDS = 0.00004
 
 
 @pytest.mark.parametrize(
-    ("request_seconds", "steps_in_a_row"), [(0, 3), (0.0002, 3), (0.005, 200), (5, 500)], ids=str
+    ("request_seconds", "steps_in_a_row"), [(0, 3), (0.0002, 3), (0.03, 500), (5, 1250)], ids=str
 )
 def test_background_work_runs_in_short_slices_but_is_never_starved(
     monkeypatch, request_seconds, steps_in_a_row
 ):
-    """Every turn of the loop serves one request, and a pause lasts six turns."""
+    """Every turn of the loop serves one request."""
     clock, runs = ManualClock(), [0]
     monkeypatch.setattr(pacing, "perf_counter", clock)
 
@@ -25,7 +25,7 @@ def test_background_work_runs_in_short_slices_but_is_never_starved(
             await asyncio.sleep(0)
 
     def work():
-        for _ in range(1000):
+        for _ in range(2000):
             clock.seconds += STEP_SECONDS
             runs[-1] += 1
             yield

@@ -1,0 +1,45 @@
+"""The webhook's listener: it accepts connections, ends stale ones, and drains the rest."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from extender.listening import url_of
+from extender.webhook.connection import Connection, Routes
+
+SWEEP_SECONDS = 1.0
+DRAIN_SECONDS = 10.0
+
+
+@asynccontextmanager
+async def serving_webhook(
+    routes: Routes, listener: socket.socket, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[str]:
+    """Gives the server's URL. On the way out it stops accepting, and finishes the requests in flight."""
+    connections: set[Connection] = set()
+    url, loop = url_of(listener, secure=bool(tls)), asyncio.get_running_loop()
+    server = await loop.create_server(lambda: Connection(routes, connections), sock=listener, ssl=tls)
+    sweeping = asyncio.create_task(_sweep(connections))
+    try:
+        yield url
+        server.close()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DRAIN_SECONDS):
+                while any(connection.busy for connection in connections):
+                    await asyncio.sleep(0.01)
+    finally:
+        server.close()
+        sweeping.cancel()
+        for connection in list(connections):
+            connection.close()
+        await asyncio.wait([sweeping])
+
+
+async def _sweep(connections: set[Connection]) -> None:
+    """One timer for all, since setting and cancelling one for each request would show in its latency."""
+    while True:
+        await asyncio.sleep(SWEEP_SECONDS)
+        for connection in list(connections):
+            connection.expire()
