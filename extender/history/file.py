@@ -5,7 +5,6 @@ Version 1 holds `version`, `hour` (the present Unix hour), and for `workloads` a
 unknown), `samples`, `latest` and `latest_at`. Workloads also have `wanted_at`.
 """
 
-import io
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,7 +15,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from sim.files import write_atomically
+from sim.files import writing_atomically
 from sim.layout import RESOURCES, TICKS
 from sim.state.cluster_state import ClusterState
 from sim.state.history import History
@@ -68,16 +67,14 @@ def copy_history(state: ClusterState, arrays: Arrays) -> Iterator[None]:
 
 def write_history(state_dir: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
     """What `np.savez` would write, but in pieces: its large copies keep other threads waiting."""
-    archive = io.BytesIO()
-    with ZipFile(archive, "w") as members:
+    state_dir.mkdir(parents=True, exist_ok=True)
+    with writing_atomically(state_dir / FILE_NAME) as file, ZipFile(file, "w") as members:
         for name, array in arrays.items():
             with members.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_array_header_1_0(member, npy.header_data_from_array_1_0(array))
                 content = array.reshape(-1).view(np.uint8).data
                 for start in range(0, len(content), BYTES_PER_PIECE):
                     member.write(content[start : start + BYTES_PER_PIECE])
-    state_dir.mkdir(parents=True, exist_ok=True)
-    write_atomically(state_dir / FILE_NAME, archive.getvalue())
 
 
 def load_history(state_dir: Path, state: ClusterState) -> bool:
