@@ -54,6 +54,8 @@ class Mirror:
         self.nodes: dict[str, KnownNode] = {}
         self.scorable: dict[str, int] = {}
         """The rows of the nodes that may get points: those without accelerators."""
+        self.node_changes = 0
+        """Rises whenever a node gets or loses its row, or its place in `scorable`."""
         self.least_allocatable = (math.inf, math.inf)
         """No node has, or ever had, fewer cores or bytes."""
         self.bound: dict[str, BoundPod] = {}
@@ -96,6 +98,7 @@ class Mirror:
         cores, size = self.least_allocatable
         self.least_allocatable = min(cores, allocatable[0]), min(size, allocatable[1])
         labels = {sys.intern(key): sys.intern(value) for key, value in (item.metadata.labels or {}).items()}
+        self.node_changes += name not in state.nodes
         state.set_node(name, allocatable, int(min(amounts.get("pods", 110), 2**31)), labels)
         self._classify(name)
         for uid in self._homeless.pop(name, ()):
@@ -114,13 +117,15 @@ class Mirror:
                 self._homeless[name] = bound
             self.state.remove_node(name)
             self.scorable.pop(name, None)
+            self.node_changes += 1
 
     def _classify(self, name: str) -> None:
-        resources = self.nodes[name].extended_resources
+        resources, was_scorable = self.nodes[name].extended_resources, name in self.scorable
         if any(fnmatchcase(resource, pattern) for resource in resources for pattern in self._accelerators):
             self.scorable.pop(name, None)
         else:
             self.scorable[name] = self.state.nodes.row_of[name]
+        self.node_changes += was_scorable != (name in self.scorable)
 
     # Pods
 

@@ -78,9 +78,10 @@ def _max(one: Pair, other: Pair) -> Pair:
 
 def asks_for_devices(pod: PodObject) -> bool:
     """Whether it claims a device, or asks for a GPU or any other extended resource."""
-    for container in (*(pod.spec.containers or ()), *(pod.spec.init_containers or ())):
+    for container in (pod.spec.containers or ()) + (pod.spec.init_containers or ()):
         if container.resources:
             for amounts in (container.resources.requests, container.resources.limits):
-                if any("/" in name and thousandths(amount) for name, amount in (amounts or {}).items()):
-                    return True
+                for name in amounts or ():
+                    if "/" in name and amounts and thousandths(amounts[name]):
+                        return True
     return bool(pod.spec.resource_claims)

@@ -2,43 +2,46 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import repeat
-from typing import cast
+from collections.abc import Sequence
 
 import numpy as np
+from msgspec import Struct
 
 from extender.cluster.feasibility import feasible_nodes
 from extender.cluster.mirror import Mirror
 from extender.cluster.objects import PodObject
 from extender.cluster.requests import asks_for_devices
 from extender.cluster.workloads import opts_out
-from extender.config.reloading import LiveSettings
+from extender.config.reloading import LiveSettings, Settings
 from extender.placement.decisions import Decision
 from extender.placement.filtering import over_the_limit
 from extender.placement.journal import Journal
 from extender.placement.likeliest import likeliest_node
+from extender.placement.naming import OfferedRows
+from extender.placement.points import scores_of, whole_points, with_points
 from extender.placement.rollout import may_steer, side_of
 from extender.telemetry.metrics import Metrics
+from extender.webhook.wire import Score
 from sim.layout import Ints
-from sim.policy import MAX_POINTS, Advice, SchedulerProfile
+from sim.policy import Advice, SchedulerProfile
 from sim.state.pods import Pod
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Judgement:
+class Judgement(Struct, frozen=True, gc=False):
     """All that is needed to answer. Recording it, with `Advisor.conclude`, can wait until that is done."""
 
+    item: PodObject
     pod: Pod
-    decision: Decision
+    settings: Settings
     rows: Ints
     points: Ints
     advice: Advice | None
-    profile: SchedulerProfile
-    scores: dict[str, int]
+    fallback: str
+    """Why there is no advice."""
+    note: str
+    scores: list[Score]
     """What to send: the points of the nodes that get any, if the mode allows."""
 
 
@@ -46,24 +49,27 @@ class Advisor:
     def __init__(self, mirror: Mirror, settings: LiveSettings, journal: Journal, metrics: Metrics) -> None:
         self.ready = False
         self._mirror, self._settings, self._journal, self._metrics = mirror, settings, journal, metrics
-        self._state = mirror.state
+        self._state, self._offered = mirror.state, OfferedRows(mirror)
 
     def prioritize(self, item: PodObject, pod: Pod, names: Sequence[str]) -> Judgement | None:
         """None in `observe`, which judges bindings instead."""
         if self._settings.current.config.mode == "observe":
             return None
         self._mirror.forget_assumption(pod.uid)
-        return self._judge(item, pod, self._rows(names, self._mirror.scorable, pod), len(names))
+        return self._judge(item, pod, self._offered.find(names, pod))
 
     def conclude(self, judgement: Judgement, names: Sequence[str]) -> None:
         """Record a judgement, and charge its pod to the likeliest of the offered nodes."""
-        self._record(judgement)
+        self._record(judgement, len(names))
         pod, rows, sent, nodes = judgement.pod, judgement.rows, judgement.points, self._state.nodes
         if not judgement.scores:
-            rows = rows if len(rows) == len(names) else self._rows(names, nodes.row_of, pod)
-            sent = np.zeros_like(rows)
+            rows = rows if len(rows) == len(names) else self._offered.find(names, pod, only_scorable=False)
+            sent = np.zeros(len(rows), np.int64)
         if self.ready and len(rows):
-            self._mirror.assume(pod, likeliest_node(nodes, pod, rows, sent, judgement.profile))
+            # kube-scheduler is configured for the candidate, whichever side a pod is on.
+            policy = judgement.settings.candidate.policy
+            profile = policy.profile if policy else SchedulerProfile()
+            self._mirror.assume(pod, likeliest_node(nodes, pod, rows, sent, profile))
 
     def filter(self, item: PodObject, pod: Pod, names: Sequence[str]) -> dict[str, str]:
         """The nodes to turn away, with reasons: offered ones only, and never all."""
@@ -71,7 +77,7 @@ class Advisor:
         if not settings.config.filter.enabled or not may_steer(settings):
             return {}
         mirror.forget_assumption(pod.uid)
-        rows = self._rows(names, mirror.scorable, pod)
+        rows = self._offered.find(names, pod)
         if self._reason_to_abstain(item, rows) or side_of(pod.workload, settings)[0] == "stable":
             return {}
         barred = over_the_limit(self._state, pod, rows, settings.config.filter)
@@ -91,48 +97,45 @@ class Advisor:
                 if rows is None:
                     self._metrics.unjudged.inc()
                 elif len(rows) > 1:
-                    self._record(self._judge(item, pod, rows, len(rows)))
+                    self._record(self._judge(item, pod, rows), len(rows))
             self._journal.settle(item.full_name, pod, item.spec.node_name)
         except Exception:
             log.exception("a binding could not be judged", extra={"pod": item.full_name})
 
-    def _judge(self, item: PodObject, pod: Pod, rows: Ints, offered: int) -> Judgement:
-        settings = self._settings.current
-        side, loaded = side_of(pod.workload, settings)
-        outcome, note, advice = self._reason_to_abstain(item, rows), "", None
-        points = np.zeros(len(rows), np.int64)
-        if not outcome:
+    def _judge(self, item: PodObject, pod: Pod, rows: Ints) -> Judgement:
+        settings, fallback, note = self._settings.current, self._reason_to_abstain(item, rows), ""
+        if not fallback:
+            loaded = side_of(pod.workload, settings)[1]
             try:
                 self._mirror.queue.sort()
                 advice = (
                     loaded.policy.advise(self._state, pod, rows) if loaded.policy else Advice.abstain(rows)
                 )
-                points, note = _whole_points(advice, rows), advice.note
+                points = whole_points(advice.points, len(rows))
             except Exception as error:
                 log.exception("the policy failed", extra={"pod": item.full_name, "policy": loaded.name})
-                outcome, note, advice = "error", str(error), None
-        given, scores = points.nonzero()[0], {}
-        outcome = outcome or ("calm" if not len(given) else "steered" if may_steer(settings) else "withheld")
-        if outcome == "steered":
-            hosts = map(cast("list[str]", self._state.nodes.keys).__getitem__, rows[given].tolist())
-            scores = dict(zip(hosts, points[given].tolist(), strict=True))
-        mode, now = settings.config.mode, self._mirror.clock()
-        decision = Decision(
-            item.full_name, pod.uid, pod.workload, now, mode, side, loaded.name, outcome, offered
-        )
-        decision.note = note
-        # kube-scheduler is configured for the candidate, whichever side a pod is on.
-        profile = settings.candidate.policy.profile if settings.candidate.policy else SchedulerProfile()
-        return Judgement(pod, decision, rows, points, advice, profile, scores)
+                fallback, note = "error", str(error)
+            else:
+                scores = scores_of(self._state.nodes.keys, rows, points) if may_steer(settings) else []
+                return Judgement(item, pod, settings, rows, points, advice, "", advice.note, scores)
+        return Judgement(item, pod, settings, rows, np.zeros(len(rows), np.int64), None, fallback, note, [])
 
-    def _record(self, judgement: Judgement) -> None:
-        decision, advice, metrics = judgement.decision, judgement.advice, self._metrics
-        self._journal.add(decision, judgement.rows, judgement.points)
+    def _record(self, judgement: Judgement, offered: int) -> None:
+        pod, advice, metrics = judgement.pod, judgement.advice, self._metrics
+        rows, points = with_points(judgement.rows, judgement.points)
+        outcome = judgement.fallback or (
+            "steered" if judgement.scores else "withheld" if len(rows) else "calm"
+        )
+        side, loaded = side_of(pod.workload, judgement.settings)
+        name, mode, now = judgement.item.full_name, judgement.settings.config.mode, self._mirror.clock()
+        decision = Decision(name, pod.uid, pod.workload, now, mode, side, loaded.name, outcome, offered)
+        decision.note = judgement.note
+        self._journal.add(decision, rows, points)
         if advice is None:
-            metrics.fallbacks.labels(decision.outcome).inc()
+            metrics.fallbacks.labels(outcome).inc()
             return
-        metrics.decisions.labels(decision.mode, decision.side, decision.outcome).inc()
-        self._journal.add_reasons(decision, judgement.pod, judgement.rows, judgement.points, advice)
+        metrics.decisions.labels(mode, side, outcome).inc()
+        self._journal.add_reasons(decision, pod, judgement.rows, judgement.points, advice)
         if switch := advice.switch:
             fields = {"previous": switch.previous, "policy": switch.policy, "window": switch.window}
             log.info("policy switched", extra={**fields, "ratio": switch.ratio, "pod": decision.pod})
@@ -151,28 +154,3 @@ class Advisor:
             return "no_known_nodes"
         stale = self._state.nodes.stale
         return "all_stale" if stale[rows[0]] and stale[rows].all() else ""
-
-    def _rows(self, names: Sequence[str], row_of: Mapping[str, int], pod: Pod) -> Ints:
-        """Of the known nodes that are large enough, each once. Whether there is room, the scheduler knows."""
-        rows = np.fromiter(map(row_of.get, names, repeat(-1)), np.int64, len(names))
-        rows = rows[rows >= 0]
-        if np.count_nonzero(np.bincount(rows)) < len(rows):
-            rows = np.unique(rows)
-        least_cores, least_bytes = self._mirror.least_allocatable
-        if pod.requests[0] <= least_cores and pod.requests[1] <= least_bytes:
-            return rows
-        cpu_cores, memory_bytes = self._state.nodes.allocatable.take(rows, axis=0).T
-        fitting: Ints = rows[(cpu_cores >= pod.requests[0]) & (memory_bytes >= pod.requests[1])]
-        return fitting
-
-
-def _whole_points(advice: Advice, rows: Ints) -> Ints:
-    points = np.rint(advice.points)
-    # NaN is both the first minimum and the first maximum; finding them is faster than clipping.
-    low, high = (
-        (points[points.argmin()], points[points.argmax()]) if points.shape == rows.shape else (0, math.nan)
-    )
-    if not math.isfinite(high - low):
-        raise ValueError("the policy did not give every node a number")
-    whole: Ints = (points if low >= 0 and high <= MAX_POINTS else points.clip(0, MAX_POINTS)).astype(np.int64)
-    return whole

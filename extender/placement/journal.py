@@ -2,18 +2,21 @@
 
 import logging
 from collections import OrderedDict
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from extender.placement.decisions import Decision, NodeOutlook, Profile, ZoomStep
+from extender.placement.points import best_of
 from extender.telemetry.metrics import Metrics
-from sim.layout import Ints
+from sim.dilation.descent import Zoom
+from sim.layout import Floats, Ints
 from sim.policy import Advice
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
+from sim.state.shares import peaks_with, summary_of
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +24,27 @@ KEPT_DECISIONS = 2000
 BEST_NODES = 5
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(Struct, gc=False):
     decision: Decision
     rows: NDArray[np.int32]
     """Of the nodes with points."""
     points: NDArray[np.int8]
+    window: int = 0
+    zooms: tuple[Zoom, ...] = ()
+    """Most decisions are never looked at, so these become the decision's `zooms` only when one is."""
+
+    def shown(self) -> Decision:
+        self.decision.zooms = tuple(
+            ZoomStep(
+                zoom.level,
+                self.window**zoom.level,
+                len(zoom.cells),
+                zoom.kept.tolist(),
+                None if zoom.costs is None else zoom.costs[zoom.cells.searchsorted(zoom.kept)].tolist(),
+            )
+            for zoom in self.zooms
+        )
+        return self.decision
 
 
 class Journal:
@@ -35,44 +53,34 @@ class Journal:
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
 
     def find(self, pod: str) -> Decision | None:
-        return self._entries[pod].decision if pod in self._entries else None
+        return self._entries[pod].shown() if pod in self._entries else None
 
     def recent(self, count: int) -> list[Decision]:
-        return [entry.decision for entry in islice(reversed(self._entries.values()), count)]
+        return [entry.shown() for entry in islice(reversed(self._entries.values()), count)]
 
-    def add(self, decision: Decision, rows: Ints, points: Ints) -> None:
+    def add(self, decision: Decision, rows: NDArray[np.int32], points: NDArray[np.int8]) -> None:
+        """With the nodes that got points."""
         earlier = self._entries.pop(decision.pod, None)
         if earlier and earlier.decision.uid == decision.uid:
             decision.asked += earlier.decision.asked
-        given = np.flatnonzero(points)
-        self._entries[decision.pod] = _Entry(
-            decision, rows[given].astype(np.int32), points[given].astype(np.int8)
-        )
+        self._entries[decision.pod] = _Entry(decision, rows, points)
         if len(self._entries) > KEPT_DECISIONS:
             self._entries.popitem(last=False)
 
     def add_reasons(self, decision: Decision, pod: Pod, rows: Ints, points: Ints, advice: Advice) -> None:
-        """Call before the pod is charged to a node."""
-        state, descent = self._state, advice.descent
-        cpu_cores, memory_bytes = state.profile(pod).max(axis=1).tolist()
-        hours = int(state.workloads.hours_known(np.array([state.workloads.row_of[pod.workload]]))[0])
-        decision.profile = Profile(hours, cpu_cores, memory_bytes)
+        """Call after `add`, and before the pod is charged to a node."""
+        state, descent, entry = self._state, advice.descent, self._entries[decision.pod]
+        profile = state.profile(pod)
+        hours, peaks = summary_of(state.workloads, state.workloads.row_of[pod.workload])
+        decision.profile = Profile(hours, *peaks)
         if descent:
-            best = descent.reached[np.lexsort((descent.costs, -points[descent.reached]))[:BEST_NODES]]
-            decision.zooms = tuple(
-                ZoomStep(
-                    zoom.level,
-                    descent.window**zoom.level,
-                    len(zoom.cells),
-                    zoom.kept.tolist(),
-                    None if zoom.costs is None else zoom.costs[zoom.cells.searchsorted(zoom.kept)].tolist(),
-                )
-                for zoom in descent.zooms
-            )
+            entry.window, entry.zooms = descent.window, descent.zooms
+            among, costs = descent.reached, descent.costs
         else:
-            best = np.lexsort((state.nodes.peak[rows], -points))[:BEST_NODES]
-        decision.costed = len(descent.reached if descent else rows)
-        decision.best = self._outlooks(pod, rows[best], points[best].tolist())
+            among, costs = np.arange(len(rows)), state.nodes.peak[rows]
+        best = best_of(points, among, costs, BEST_NODES)
+        decision.costed = len(among)
+        decision.best = self._outlooks(profile, [*map(rows.item, best)], [*map(points.item, best)])
 
     def settle(self, name: str, pod: Pod, node_name: str) -> None:
         """Note where a pod landed. Call while it is counted on no node."""
@@ -80,12 +88,13 @@ class Journal:
         if not entry or entry.decision.uid != pod.uid or node_name not in nodes:
             return
         decision, row = entry.decision, nodes.row_of[node_name]
-        points = int(entry.points[entry.rows == row].sum())
+        given = entry.rows.tolist()
+        points = entry.points.item(given.index(row)) if row in given else 0
         first = decision.best[0] if decision.best else None
         preferred = first is not None and first.points > 0
         won = first is None or points >= first.points
         rival = row if won or first is None else nodes.row_of.get(first.node, row)
-        decision.landed, chosen = self._outlooks(pod, np.array([row, rival]), [points, points])
+        decision.landed, chosen = self._outlooks(self._state.profile(pod), [row, rival], [points, points])
         if decision.outcome not in ("steered", "calm", "withheld"):
             return
         result = "no_preference" if not preferred else "first_choice" if won else "other"
@@ -105,10 +114,9 @@ class Journal:
             peaks = {"cpu_peak": decision.landed.cpu_peak, "first_choice_cpu_peak": chosen.cpu_peak}
             log.log(level, "pod landed", extra=fields | {key: round(peak, 3) for key, peak in peaks.items()})
 
-    def _outlooks(self, pod: Pod, rows: Ints, points: list[int]) -> tuple[NodeOutlook, ...]:
+    def _outlooks(self, profile: Floats, rows: list[int], points: list[int]) -> tuple[NodeOutlook, ...]:
         nodes = self._state.nodes
-        peaks = (nodes.shares[rows] + self._state.profile(pod) * nodes.per_unit[rows][..., None]).max(axis=2)
         return tuple(
-            NodeOutlook(str(nodes.keys[row]), score, cpu, memory, bool(nodes.stale[row]))
-            for row, score, (cpu, memory) in zip(rows.tolist(), points, peaks.tolist(), strict=True)
+            NodeOutlook(str(nodes.keys[row]), score, cpu, memory, nodes.stale.item(row))
+            for row, score, (cpu, memory) in zip(rows, points, peaks_with(nodes, rows, profile), strict=True)
         )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sim.compiled import twin_in
 from sim.layout import Ints
 from sim.policy import SchedulerProfile
 from sim.replay.scoring import balanced_allocation, least_allocated, most_allocated
@@ -13,6 +14,7 @@ TO_SCHEDULER_UNITS = np.array([[1000.0], [1.0]])
 LARGEST_AMOUNT = 2.0**55
 
 
+@twin_in("extender.placement._loops")
 def likeliest_node(nodes: Nodes, pod: Pod, rows: Ints, points: Ints, profile: SchedulerProfile) -> int:
     """The row with the highest sum of our points and the resource scores.
 

@@ -1,6 +1,7 @@
 """Everything that `/metrics` shows. No label takes its values from the cluster or from a request."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -67,6 +68,17 @@ class Metrics:
         self.corrupt_files = counter("history_corrupt_files", "History files that were set aside.")
         self.watch_up = gauge("watch_up", "1 while the API server is being watched.", "resource")
         self.watch_restarts = counter("watch_restarts", "Watches that broke off.", "resource", "reason")
+
+        # These are used for every pod, and never cleared. Finding a series costs more than counting in it.
+        for busy in (
+            self.latency,
+            self.requests,
+            self.decisions,
+            self.bindings,
+            self.safer,
+            self.binding_peak,
+        ):
+            busy.labels = cache(busy.labels)  # type: ignore[method-assign,assignment]
 
         # A counter that first appears at 1 shows no increase, so alerts would miss the first failure.
         self.last_reload_successful.set(1)

@@ -33,7 +33,7 @@ class Webhook:
             judgement = self._advisor.prioritize(question.item, question.pod, question.names)
         except Exception:
             self._note_failure(question)
-        respond(200, scores_reply(judgement.scores if judgement else {}))
+        respond(200, scores_reply(judgement.scores if judgement else []))
         try:
             if judgement:
                 self._advisor.conclude(judgement, question.names)

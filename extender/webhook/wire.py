@@ -1,7 +1,6 @@
 """kube-scheduler's extender messages, with node names or with whole Node objects."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
@@ -33,7 +32,7 @@ class _Named(msgspec.Struct):
     metadata: _Name
 
 
-class _Score(msgspec.Struct, rename="pascal", gc=False):
+class Score(msgspec.Struct, rename="pascal", gc=False):
     host: str
     score: int
 
@@ -42,8 +41,7 @@ _ARGUMENTS = msgspec.json.Decoder(_Arguments)
 _NAMED = msgspec.json.Decoder(_Named)
 
 
-@dataclass(frozen=True, slots=True)
-class Question:
+class Question(msgspec.Struct, frozen=True, gc=False):
     item: PodObject
     pod: Pod
     names: list[str]
@@ -77,8 +75,8 @@ def read_question(body: bytes) -> Question:
     return Question(arguments.pod, pod, list(objects), objects)
 
 
-def scores_reply(points: Mapping[str, int]) -> bytes:
-    return msgspec.json.encode(list(map(_Score, points, points.values())))
+def scores_reply(scores: Sequence[Score]) -> bytes:
+    return msgspec.json.encode(scores)
 
 
 def filter_reply(question: Question, barred: Mapping[str, str]) -> bytes:

@@ -12,6 +12,7 @@ from sim.state.history import History
 from sim.state.nodes import Nodes
 from sim.state.pods import Pod, Pods, Workloads
 from sim.state.retention import forget_unused
+from sim.state.shares import add_replica
 
 __all__ = ["ClusterState"]
 
@@ -108,7 +109,8 @@ class ClusterState:
         nodes.pods[node].add(row)
         nodes.pod_count[node] += 1
         nodes.edited[node] = self._edits = self._edits + 1
-        nodes.requested[node] += pod.requests
+        for resource, amount in enumerate(pod.requests):
+            nodes.requested[node, resource] += amount
         self._shift(node, workload, 1)
         return row
 
@@ -123,7 +125,10 @@ class ClusterState:
         nodes.pods[node].remove(row)
         nodes.pod_count[node] -= 1
         nodes.edited[node] = self._edits = self._edits + 1
-        nodes.requested[node] = nodes.requested[node] - pods.requests[row] if nodes.pods[node] else 0
+        for resource, amount in enumerate(pods.requests[row].tolist()):
+            nodes.requested[node, resource] = (
+                nodes.requested[node, resource] - amount if nodes.pods[node] else 0
+            )
         if not pods.in_remainder[row]:
             self._shift(node, workload, -1)
         pods.remove(uid)
@@ -154,13 +159,11 @@ class ClusterState:
         if not self.forecasting:
             return
         nodes = self.nodes
-        shares, per_unit = nodes.shares[node], sign * nodes.per_unit[node]
-        shares += self.workloads.forecast[workload] * per_unit[:, None]
-        nodes.ceiling[node] += self.workloads.ceiling[workload] * per_unit
+        add_replica(nodes, node, self.workloads, workload, sign)
         if nodes.stale[node]:
-            np.maximum(shares, self._stale_floor(node)[:, None], out=shares)
-            nodes.ceiling[node] = np.maximum(nodes.ceiling[node], self._stale_floor(node))
-        nodes.peak[node] = shares.max()
+            shares, floor = nodes.shares[node], self._stale_floor(node)
+            np.maximum(shares, floor[:, None], out=shares)
+            nodes.ceiling[node], nodes.peak[node] = np.maximum(nodes.ceiling[node], floor), shares.max()
 
     # Samples
 

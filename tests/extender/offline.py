@@ -46,7 +46,7 @@ class Offline(Extender):
         names = names or list(self.mirror.nodes)
         judgement = self.advisor.prioritize(as_pod(pod), describe(as_pod(pod)), names)
         self.advisor.conclude(judgement, names)
-        return judgement.scores
+        return {entry.host: entry.score for entry in judgement.scores}
 
     def filter(self, pod, names=None):
         return self.advisor.filter(as_pod(pod), describe(as_pod(pod)), names or list(self.mirror.nodes))
