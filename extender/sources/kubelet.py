@@ -1,6 +1,7 @@
 """The kubelets' own `/metrics/resource`, for clusters without metrics-server."""
 
 import asyncio
+import math
 from collections.abc import AsyncGenerator, Mapping
 from urllib.parse import quote
 
@@ -32,7 +33,8 @@ class KubeletSource(MetricSource):
         self._api, self._nodes, self._config = api, nodes, config
         self._timeout_seconds = min(KUBELET_SECONDS, timeout_seconds / 2)
         self._counters: dict[str, Counters] = {}
-        self._answered: dict[str, float] = {}
+        self._last: dict[str, tuple[float, bool]] = {}
+        """When each kubelet was last heard from or given up on, and whether it failed then."""
         self._session: aiohttp.ClientSession | None = None
 
     async def close(self) -> None:
@@ -40,36 +42,44 @@ class KubeletSource(MetricSource):
             await self._session.close()
 
     async def read(self, now: float) -> AsyncGenerator[Samples, None]:
-        for name in self._answered.keys() - self._nodes.keys():
-            del self._answered[name]
+        for name in self._last.keys() - self._nodes.keys():
+            del self._last[name]
             self._counters.pop(name, None)
-        # Those that failed go last, so that a poll which runs out of time has read the others.
-        names = sorted(self._nodes, key=lambda name: self._answered.get(name, now))
+        # A poll may run out of time. The next then begins with those that it did not reach.
+        last = {name: self._last.get(name, (-math.inf, False)) for name in self._nodes}
+        names = sorted(last, key=last.__getitem__, reverse=True)
+        sound, failed = ([name for name in names if last[name][1] == kind] for kind in (False, True))
         total, faults = len(names), []
-        replies: asyncio.Queue[tuple[str, str | RemoteError]] = asyncio.Queue(1)
+        replies: asyncio.Queue[tuple[str, str | RemoteError]] = asyncio.Queue()
 
-        async def fetch_some() -> None:
-            while names:
-                name = names.pop()
+        async def fetch_some(first: list[str], then: list[str]) -> None:
+            while first or then:
+                name = (first or then).pop()
                 try:
-                    await replies.put((name, await self._fetch(name)))
+                    replies.put_nowait((name, await self._fetch(name)))
                 except RemoteError as error:
-                    await replies.put((name, error))
+                    replies.put_nowait((name, error))
+                # A bounded queue would let later replies overtake one that waits for room.
+                await replies.join()
 
-        workers = [asyncio.create_task(fetch_some()) for _ in range(min(self._config.concurrency, total))]
-        for name in names:
-            self._answered.setdefault(name, 0.0)
+        # Those that failed must not use up the others' time, nor wait for ever: they get one worker.
+        workers = [
+            asyncio.create_task(fetch_some(failed, sound) if number == 1 else fetch_some(sound, failed))
+            for number in range(min(self._config.concurrency, total))
+        ]
         try:
             for _ in range(total):
                 name, reply = await replies.get()
+                replies.task_done()
                 try:
                     if isinstance(reply, RemoteError):
                         raise reply
                     node, pods, self._counters[name] = read_kubelet(name, reply, self._counters.get(name))
                 except (RemoteError, ValueError) as error:
+                    self._last[name] = now, True
                     faults.append(f"{name}: {error}")
                     continue
-                self._answered[name] = now
+                self._last[name] = now, False
                 yield node
                 yield pods
         finally:
