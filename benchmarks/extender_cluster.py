@@ -1,21 +1,10 @@
-"""A made-up cluster of any size, and a stand-in API server that lists it, churns it and reports its usage.
+"""A made-up cluster of any size. Its objects have the fields and the size of real ones."""
 
-A real API server with 150,000 pods needs a larger machine than the extender under test does. The objects
-have the fields and the size of real ones, and travel over TLS.
-"""
-
-import asyncio
 import json
-import ssl
-import sys
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
-import uvloop
-from aiohttp import web
 
 from extender.history.file import save_history
 from sim.layout import GIB, TICKS
@@ -23,7 +12,6 @@ from sim.state.cluster_state import ClusterState
 from sim.state.history import hour_of
 
 CORES, MEMORY_GIB = 32, 128
-PODS_REPLACED_PER_SECOND = 100
 STAMP = "2000-01-01T00:00:00Z"
 
 
@@ -79,17 +67,8 @@ class Fleet:
     def node(self, node, version=1):
         return _NODE % (self.node_name(node), node, version, self.node_name(node), node % 3)
 
-    def pod_usage(self, pod):
-        workload = self.workload_of(pod)
-        return _POD_USAGE % (
-            self.pod_name(pod),
-            workload % 100,
-            self.cores[workload] * 1e9 + pod,
-            2**20 + pod,
-        )
 
-
-def _compact(value):
+def compact(value):
     return json.dumps(value, separators=(",", ":"))
 
 
@@ -122,7 +101,7 @@ _CONDITIONS = [
     {"type": kind, "status": "True", "lastProbeTime": None, "lastTransitionTime": STAMP}
     for kind in ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
 ]
-_POD = _compact(
+_POD = compact(
     {
         "metadata": {
             "name": "%s",
@@ -150,7 +129,7 @@ _POD = _compact(
 _PENDING_POD = (
     _POD.partition(',"status":{"phase"')[0] + ',"status":{"phase":"Pending","qosClass":"Burstable"}}'
 )
-_NODE = _compact(
+_NODE = compact(
     {
         "metadata": {
             "name": "%s",
@@ -167,92 +146,3 @@ _NODE = _compact(
         },
     }
 )
-_WINDOW = {"timestamp": STAMP, "window": "15.012s"}
-_NODE_USAGE = _compact(
-    {"metadata": {"name": "%s"}, **_WINDOW, "usage": {"cpu": "%dn", "memory": "32505856Ki"}}
-)
-_POD_USAGE = _compact(
-    {
-        "metadata": {
-            "name": "%s",
-            "namespace": "team-%d",
-            "creationTimestamp": STAMP,
-            "labels": {"app": "a"},
-        },
-        **_WINDOW,
-        "containers": [
-            {"name": "main", "usage": {"cpu": "%dn", "memory": "%dKi"}},
-            {"name": "proxy", "usage": {"cpu": "1203345n", "memory": "20480Ki"}},
-        ],
-    }
-)
-
-
-class StandIn:
-    def __init__(self, fleet):
-        self.fleet, self.oldest, self.version = fleet, 0, 1
-        cores = fleet.node_cores()
-        self.usage = {
-            "nodes": [
-                (_NODE_USAGE % (fleet.node_name(n), cores[n] * 1e9)).encode() for n in range(fleet.nodes)
-            ],
-            "pods": [fleet.pod_usage(pod).encode() for pod in range(fleet.pods)],
-        }
-
-    async def objects(self, request):
-        fleet, pods = self.fleet, request.match_info["resource"] == "pods"
-        if "watch" in request.query:
-            return await self.watch(request, self.replace_a_pod if pods else self.heartbeat)
-        first, total = int(request.query.get("continue", 0)), fleet.pods if pods else fleet.nodes
-        end = min(first + int(request.query["limit"]), total)
-        items = ",".join(map(fleet.pod if pods else fleet.node, range(first, end)))
-        meta = _compact({"resourceVersion": "1", "continue": str(end) if end < total else ""})
-        return web.Response(text=f'{{"metadata":{meta},"items":[{items}]}}')
-
-    async def watch(self, request, events):
-        response = web.StreamResponse()
-        await response.prepare(request)
-        started = time.monotonic()
-        for step in range(int(request.query["timeoutSeconds"]) * PODS_REPLACED_PER_SECOND):
-            await asyncio.sleep(started + step / PODS_REPLACED_PER_SECOND - time.monotonic())
-            self.version += 1
-            for kind, item in events(step):
-                await response.write(f'{{"type":"{kind}","object":{item}}}\n'.encode())
-        return response
-
-    def replace_a_pod(self, _):
-        fleet, old, new = self.fleet, self.oldest, self.oldest + self.fleet.pods
-        self.oldest += 1
-        self.usage["pods"][old % fleet.pods] = fleet.pod_usage(new).encode()
-        yield "DELETED", fleet.pod(old, self.version)
-        yield "ADDED", fleet.pod(new, self.version, bound=False)
-        yield from [("MODIFIED", fleet.pod(new, self.version))] * 3
-
-    def heartbeat(self, step):
-        """Each node reports its status every five minutes."""
-        if step % (300 * PODS_REPLACED_PER_SECOND // self.fleet.nodes) == 0:
-            yield "MODIFIED", self.fleet.node(self.version % self.fleet.nodes, self.version)
-
-    async def metrics(self, request):
-        items = self.usage[request.match_info["resource"]]
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ").encode()
-        response = web.StreamResponse()
-        await response.prepare(request)
-        for first in range(0, len(items), 200):
-            piece = b",".join(items[first : first + 200]).replace(STAMP.encode(), now)
-            await response.write((b"," if first else b'{"metadata":{},"items":[') + piece)
-        await response.write(b"]}")
-        return response
-
-
-def main(nodes, port, certificate, key):
-    stand_in, application = StandIn(Fleet(int(nodes))), web.Application()
-    application.router.add_get("/api/v1/{resource}", stand_in.objects)
-    application.router.add_get("/apis/metrics.k8s.io/v1beta1/{resource}", stand_in.metrics)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(Path(certificate), Path(key))
-    web.run_app(application, host="127.0.0.1", port=int(port), ssl_context=tls, loop=uvloop.new_event_loop())
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

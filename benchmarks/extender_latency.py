@@ -5,11 +5,13 @@ import json
 import socket
 import sys
 import time
+from contextlib import contextmanager
 
 import numpy as np
 
 from benchmarks.extender_cluster import Fleet
 from benchmarks.extender_process import Caller, Served, idle_extender
+from benchmarks.extender_sources import SOURCES
 from extender.config.schema import Config
 from extender.local import free_port
 from extender.local.certificates import Authority
@@ -35,7 +37,7 @@ def kubeconfig(folder, port, authority):
     return folder / "kubeconfig"
 
 
-def measure(port, fleet, candidates, seconds):
+def measure(port, fleet, candidates, seconds, verb="prioritize", end="\n"):
     """Prints and returns p50, p99 and the longest. Each request is about a new pod, on a run of nodes."""
     random, caller, times, sizes = np.random.default_rng(candidates), Caller(port), [], []
     names = [json.dumps(fleet.node_name(node)) for node in range(fleet.nodes)] * 2
@@ -44,13 +46,34 @@ def measure(port, fleet, candidates, seconds):
         pod, first = int(random.integers(10**9, 10**10)), random.integers(fleet.nodes)
         offered = ",".join(names[first : first + candidates])
         body = f'{{"Pod":{fleet.pod(pod, bound=False)},"Nodes":null,"NodeNames":[{offered}]}}'
-        reply, elapsed = caller.prioritize(body.encode())
+        reply, elapsed = caller.ask(verb, body.encode())
         times.append(1000 * elapsed)
-        sizes.append(reply.count(b"{"))
+        sizes.append(reply.count(b'"ip-'))
         time.sleep(random.exponential(MEAN_PAUSE_SECONDS))
     p50, p99, worst = np.percentile(times, [50, 99, 100])
-    print(f"{p50:.2f} | {p99:.2f} | {worst:.0f} | {len(times):,} | {np.mean(sizes):.0f} |", flush=True)
+    print(
+        f"{p50:.2f} | {p99:.2f} | {worst:.0f} | {len(times):,} | {np.mean(sizes):.0f} |", end=end, flush=True
+    )
     return p50, p99, worst
+
+
+@contextmanager
+def serving(folder, fleet, policy, source="api", poll_seconds=POLL_SECONDS):
+    """The extender, ready, beside a stand-in for the fleet's API server and metric source."""
+    authority, port = Authority(folder / "tls"), free_port()
+    command = [sys.executable, "-m", "benchmarks.extender_stand_in", str(fleet.nodes), source, str(port)]
+    with Process([*command, *authority.issue("stand-in")], folder / "stand-in.log") as stand_in:
+        stand_in.wait_ready(lambda: not socket.create_connection(("127.0.0.1", port)).close())
+        metrics = SOURCES[source].configuration(f"https://127.0.0.1:{port}", str(authority.certificate))
+        config = {
+            "policy": policy,
+            "filter": {"enabled": True, "maxCpu": 0.7},
+            "metrics": {"intervalSeconds": poll_seconds, **metrics},
+            "history": {"saveEverySeconds": 2 * poll_seconds},
+            "webhook": {"assumeSeconds": 1},
+        }
+        with Served(folder, kubeconfig(folder, port, authority), config) as served:
+            yield served
 
 
 def run(nodes, policy, seconds):
@@ -58,46 +81,32 @@ def run(nodes, policy, seconds):
     fleet, figures = Fleet(nodes), {}
     with scratch_folder() as folder:
         fleet.save_week(folder)
-        authority, port = Authority(folder / "tls"), free_port()
-        command = [sys.executable, "-m", "benchmarks.extender_cluster", str(nodes), str(port)]
-        with Process([*command, *authority.issue("stand-in")], folder / "stand-in.log") as stand_in:
-            stand_in.wait_ready(lambda: not socket.create_connection(("127.0.0.1", port)).close())
-            config = {
-                "policy": policy,
-                "metrics": {"intervalSeconds": POLL_SECONDS},
-                "history": {"saveEverySeconds": 2 * POLL_SECONDS},
-                "webhook": {"assumeSeconds": 1},
-            }
-            hosts = map(fleet.node_name, range(min(nodes, BEAM_HOSTS)))
-            with (
-                Served(folder, kubeconfig(folder, port, authority), config) as served,
-                idle_extender(folder, hosts) as idle,
-            ):
-                for scoring in ("nothing", "beam", "every node"):
-                    if scoring == "every node":
-                        served.reconfigure(policyOptions={"beam": EVERY_NODE})
-                    target, duration = (
-                        (idle, IDLE_SECONDS) if scoring == "nothing" else (served.port, seconds)
-                    )
-                    for candidates in sorted({min(nodes, 500), nodes}):
-                        print(f"| {nodes:,} | {candidates:,} | {scoring} | ", end="")
-                        figures[scoring, candidates] = measure(target, fleet, candidates, duration)
-                    figures[scoring, "MiB"] = served.peak_mib()
-                check_health(served, fleet)
-                figures["ready"] = served.ready_seconds
+        hosts = map(fleet.node_name, range(min(nodes, BEAM_HOSTS)))
+        with serving(folder, fleet, policy) as served, idle_extender(folder, hosts) as idle:
+            for scoring in ("nothing", "beam", "every node"):
+                if scoring == "every node":
+                    served.reconfigure(policyOptions={"beam": EVERY_NODE})
+                target, duration = (idle, IDLE_SECONDS) if scoring == "nothing" else (served.port, seconds)
+                for candidates in sorted({min(nodes, 500), nodes}):
+                    print(f"| {nodes:,} | {candidates:,} | {scoring} | ", end="")
+                    figures[scoring, candidates] = measure(target, fleet, candidates, duration)
+                figures[scoring, "MiB"] = served.peak_mib()
+            check_health(served, fleet)
+            figures["ready"] = served.ready_seconds
     return figures
 
 
-def check_health(served, fleet):
+def check_health(served, fleet, coverage=0.98, verb="prioritize"):
     """Quick answers count only from an extender that did its work."""
+    work = ("filtered_nodes_total", {}) if verb == "filter" else ("decisions_total", {"outcome": "steered"})
     for name, labels, holds in (
         ("fallbacks_total", {}, lambda value: value == 0),
-        ("decisions_total", {"outcome": "steered"}, lambda value: value > 0),
+        (*work, lambda value: value > 0),
         ("source_polls_total", {"result": "error"}, lambda value: value == 0),
         ("watch_restarts_total", {}, lambda value: value == 0),
         ("nodes", {"state": "fresh"}, lambda value: value == fleet.nodes),
         ("pods", {"state": "bound"}, lambda value: abs(value - fleet.pods) <= 1),
-        ("history_coverage_ratio", {"kind": "workloads"}, lambda value: value > 0.98),
+        ("history_coverage_ratio", {"kind": "workloads"}, lambda value: value > coverage),
     ):
         if not holds(value := served.metric(f"dovetail_{name}", **labels)):
             sys.exit(f"dovetail_{name} {labels} is {value}\n{served.process.log()[-3000:]}")

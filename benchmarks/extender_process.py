@@ -74,12 +74,13 @@ class Caller:
         self._socket = socket.create_connection(("127.0.0.1", port))
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    def prioritize(self, body):
+    def ask(self, verb, body):
         """The reply, and the seconds from the first byte sent to the last one received."""
-        message = b"POST /prioritize HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+        message = f"POST /{verb} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
+        ending = b"]" if verb == "prioritize" else b'"Error":""}'
         reply, started = b"", time.perf_counter()
         self._socket.sendall(message)
-        while not reply.endswith(b"]"):
+        while not reply.endswith(ending):
             chunk = self._socket.recv(2**20)
             reply += chunk
             if not chunk or not reply.startswith(b"HTTP/1.1 200"):

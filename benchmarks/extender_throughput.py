@@ -48,7 +48,7 @@ def as_many_hosts_as_ours(served, fleet):
     caller, sizes = Caller(served.port), []
     for first in range(0, fleet.nodes, 10):
         body = {"Pod": pod(fleet, 10**8 + first), "NodeNames": names[first:][: nodes_to_find(fleet.nodes)]}
-        sizes.append(len(json.loads(caller.prioritize(json.dumps(body).encode())[0])))
+        sizes.append(len(json.loads(caller.ask("prioritize", json.dumps(body).encode())[0])))
     return names[: round(mean(sizes))]
 
 
@@ -106,7 +106,7 @@ def compare(cluster, served, fleet, idle_url, rounds, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--policy", default=Config().policy)
-    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--pods", type=int, default=1000, help="per round and scheduler")
     arguments = parser.parse_args()
     fleet = Fleet(1000, pods_per_node=10)
