@@ -81,7 +81,7 @@ def asks_for_devices(pod: PodObject) -> bool:
     for container in (pod.spec.containers or ()) + (pod.spec.init_containers or ()):
         if container.resources:
             for amounts in (container.resources.requests, container.resources.limits):
-                for name in amounts or ():
-                    if "/" in name and amounts and thousandths(amounts[name]):
+                for name, amount in (amounts or {}).items():
+                    if "/" in name and thousandths(amount):
                         return True
     return bool(pod.spec.resource_claims)

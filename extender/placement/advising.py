@@ -19,7 +19,7 @@ from extender.placement.journal import Journal
 from extender.placement.likeliest import likeliest_node
 from extender.placement.naming import OfferedRows
 from extender.placement.points import scores_of, whole_points, with_points
-from extender.placement.rollout import may_steer, side_of
+from extender.placement.rollout import Side, may_steer, side_of
 from extender.telemetry.metrics import Metrics
 from extender.webhook.wire import Score
 from sim.layout import Ints
@@ -35,6 +35,8 @@ class Judgement(Struct, frozen=True, gc=False):
     item: PodObject
     pod: Pod
     settings: Settings
+    side: Side
+    policy_name: str
     rows: Ints
     points: Ints
     advice: Advice | None
@@ -104,8 +106,8 @@ class Advisor:
 
     def _judge(self, item: PodObject, pod: Pod, rows: Ints) -> Judgement:
         settings, fallback, note = self._settings.current, self._reason_to_abstain(item, rows), ""
+        side, loaded = side_of(pod.workload, settings)
         if not fallback:
-            loaded = side_of(pod.workload, settings)[1]
             try:
                 self._mirror.queue.sort()
                 advice = (
@@ -117,8 +119,22 @@ class Advisor:
                 fallback, note = "error", str(error)
             else:
                 scores = scores_of(self._state.nodes.keys, rows, points) if may_steer(settings) else []
-                return Judgement(item, pod, settings, rows, points, advice, "", advice.note, scores)
-        return Judgement(item, pod, settings, rows, np.zeros(len(rows), np.int64), None, fallback, note, [])
+                return Judgement(
+                    item, pod, settings, side, loaded.name, rows, points, advice, "", advice.note, scores
+                )
+        return Judgement(
+            item,
+            pod,
+            settings,
+            side,
+            loaded.name,
+            rows,
+            np.zeros(len(rows), np.int64),
+            None,
+            fallback,
+            note,
+            [],
+        )
 
     def _record(self, judgement: Judgement, offered: int) -> None:
         pod, advice, metrics = judgement.pod, judgement.advice, self._metrics
@@ -126,9 +142,9 @@ class Advisor:
         outcome = judgement.fallback or (
             "steered" if judgement.scores else "withheld" if len(rows) else "calm"
         )
-        side, loaded = side_of(pod.workload, judgement.settings)
+        side, policy = judgement.side, judgement.policy_name
         name, mode, now = judgement.item.full_name, judgement.settings.config.mode, self._mirror.clock()
-        decision = Decision(name, pod.uid, pod.workload, now, mode, side, loaded.name, outcome, offered)
+        decision = Decision(name, pod.uid, pod.workload, now, mode, side, policy, outcome, offered)
         decision.note = judgement.note
         self._journal.add(decision, rows, points)
         if advice is None:
