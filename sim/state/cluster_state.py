@@ -7,6 +7,7 @@ import numpy as np
 
 from sim.layout import DEFAULT_REQUESTS, RESOURCES, TICKS, Doubles, Floats, Ints
 from sim.state.cells import Cells
+from sim.state.counting import count, fill_in, note_wanted
 from sim.state.forecast import forecast
 from sim.state.history import History
 from sim.state.nodes import Nodes
@@ -100,17 +101,11 @@ class ClusterState:
     def place(self, pod: Pod, node: int, at: float) -> int:
         """Count the pod on a node from time `at`, and there only; return the pod's row."""
         self.remove(pod.uid)
-        nodes, pods = self.nodes, self.pods
-        workload = self._workload(pod)
-        row = pods.add(pod.uid)
-        pods.node[row], pods.workload[row], pods.placed_at[row] = node, workload, at
-        pods.requests[row], pods.limits[row] = pod.requests, pod.limits
-        self.workloads.pod_count[workload] += 1
-        nodes.pods[node].add(row)
-        nodes.pod_count[node] += 1
-        nodes.edited[node] = self._edits = self._edits + 1
-        for resource, amount in enumerate(pod.requests):
-            nodes.requested[node, resource] += amount
+        workload, row = self._workload(pod), self.pods.add(pod.uid)
+        fill_in(self.pods, row, pod, node, workload, at)
+        self._edits += 1
+        count(self.nodes, self.workloads, self.pods, row, 1, self._edits)
+        self.nodes.pods[node].add(row)
         self._shift(node, workload, 1)
         return row
 
@@ -120,15 +115,9 @@ class ClusterState:
         row = pods.row_of.get(uid)
         if row is None:
             return
-        node, workload = int(pods.node[row]), int(pods.workload[row])
-        self.workloads.pod_count[workload] -= 1
+        self._edits += 1
+        node, workload = count(nodes, self.workloads, pods, row, -1, self._edits)
         nodes.pods[node].remove(row)
-        nodes.pod_count[node] -= 1
-        nodes.edited[node] = self._edits = self._edits + 1
-        for resource, amount in enumerate(pods.requests[row].tolist()):
-            nodes.requested[node, resource] = (
-                nodes.requested[node, resource] - amount if nodes.pods[node] else 0
-            )
         if not pods.in_remainder[row]:
             self._shift(node, workload, -1)
         pods.remove(uid)
@@ -147,11 +136,9 @@ class ClusterState:
         )
 
     def _workload(self, pod: Pod) -> int:
-        workloads = self.workloads
-        row = workloads.add(pod.workload)
-        workloads.requests[row] = pod.assumed_requests
-        workloads.wanted_at[row] = self.now
-        if self.forecasting and not workloads.has_forecast[row]:
+        row = self.workloads.add(pod.workload)
+        has_forecast = note_wanted(self.workloads, row, pod.assumed_requests, self.now)
+        if self.forecasting and not has_forecast:
             self._forecast(np.array([row]))
         return row
 

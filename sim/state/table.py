@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from sim.compiled import twin_in
+
 
 class Table:
     """Gives each key a row number that is stable until the key is removed, and may be reused after.
@@ -19,12 +21,12 @@ class Table:
         self.keys: list[str | None] = []
         """The key of each row handed out so far; None where the row is free."""
         self._free: list[int] = []
-        self._blanks: dict[str, Any] = {}
+        self._blanks: dict[str, NDArray[Any]] = {}
         self._room = 16
         self.used: NDArray[np.bool_] = self._column("used", False, np.bool_)
 
     def _column(self, name: str, blank: Any, dtype: DTypeLike, *shape: int) -> NDArray[Any]:
-        self._blanks[name] = blank
+        self._blanks[name] = np.full(shape, blank, dtype)
         return np.full((self._room, *shape), blank, dtype)
 
     def __len__(self) -> int:
@@ -57,8 +59,7 @@ class Table:
         row = self.row_of.pop(key)
         self.keys[row] = None
         self._free.append(row)
-        for name, blank in self._blanks.items():
-            getattr(self, name)[row] = blank
+        write_row(self, row, self._blanks)
 
     def rows(self) -> NDArray[np.int64]:
         """The rows in use, ascending."""
@@ -71,3 +72,10 @@ class Table:
             new = np.full((self._room, *old.shape[1:]), blank, old.dtype)
             new[: len(old)] = old
             setattr(self, name, new)
+
+
+@twin_in("sim.state._loops")
+def write_row(table: Table, row: int, values: dict[str, NDArray[Any]]) -> None:
+    """`values` are by column, each of its column's type and of one row's shape."""
+    for name, value in values.items():
+        getattr(table, name)[row] = value
