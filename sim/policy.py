@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from sim.dilation.descent import Descent
 from sim.layout import Bools, Doubles, Ints
@@ -45,8 +46,7 @@ class Switch:
         return f"{change} {self.policy} for a window of {self.window}, {mix}"
 
 
-@dataclass(frozen=True, slots=True)
-class Advice:
+class Advice(Struct, frozen=True, gc=False):
     """A policy's answer for one pod."""
 
     points: Doubles

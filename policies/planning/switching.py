@@ -1,7 +1,8 @@
 """A policy that hands each window of the queue to another."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from policies.options import PolicyOptions
 from policies.planning.selector import low_to_high_ratio, next_policy

@@ -1,9 +1,9 @@
 """Beam descent: from the top of a pyramid of candidates to a few nodes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from sim.dilation.array_operation import Kernel, hierarchical_pooling, pool_rows, window_size
 from sim.layout import RESOURCES, Floats, Ints
@@ -17,8 +17,7 @@ CellCost = Callable[[Cells, Cells], Floats]
 """(cells, the job as a share of each) to the cost of putting it in each."""
 
 
-@dataclass(frozen=True, slots=True)
-class Zoom:
+class Zoom(Struct, frozen=True, gc=False):
     """One level of a descent. Cell `c` of level `k` covers `order[c * w**k : (c + 1) * w**k]`."""
 
     level: int
@@ -28,8 +27,7 @@ class Zoom:
     kept: Ints
 
 
-@dataclass(frozen=True, slots=True)
-class Descent:
+class Descent(Struct, frozen=True, gc=False):
     """The way down, and the nodes that it reached."""
 
     window: int

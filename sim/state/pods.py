@@ -1,8 +1,7 @@
 """What the state knows of pods and their workloads."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from sim.layout import DEFAULT_REQUESTS, RESOURCES, TICKS, Bools, Doubles, Floats, Ints
 from sim.state.history import History
@@ -11,8 +10,7 @@ from sim.state.table import Table
 __all__ = ["Pod", "Pods", "Workloads"]
 
 
-@dataclass(frozen=True, slots=True)
-class Pod:
+class Pod(Struct, frozen=True, gc=False):
     """A pod as a policy sees it. Amounts are (cores, bytes)."""
 
     uid: str
