@@ -10,7 +10,7 @@ from typing import Generic, Protocol, TypeVar
 
 import msgspec
 
-from extender.cluster.api import KubernetesApi
+from extender.cluster.api import Item, KubernetesApi
 from extender.cluster.objects import NodeObject, PodObject
 from extender.json_stream import CHUNK_BYTES
 from extender.pacing import Pacer
@@ -38,9 +38,9 @@ class Store(Protocol[Taken]):
     def keys(self) -> Iterable[str]: ...
 
 
-class _Event(msgspec.Struct, gc=False):
+class _Event(msgspec.Struct, Generic[Item], gc=False):
     type: str
-    object: msgspec.Raw
+    object: Item
 
 
 class _Status(msgspec.Struct):
@@ -147,21 +147,32 @@ class Watch(Generic[Watched]):
             "resourceVersion": self.version,
             "timeoutSeconds": str(self._watch_seconds),
         }
-        events, objects = msgspec.json.Decoder(_Event), msgspec.json.Decoder(self._kind)
+        events = msgspec.json.Decoder(_Event[self._kind])  # type: ignore[name-defined]
         path, unfinished = f"/api/v1/{self._resource}", b""
         async with self._api.get(path, query, self._watch_seconds * SILENCE_MARGIN) as body:
             self._metrics.watch_up.labels(self._resource).set(1)
             async for chunk in body.iter_chunked(CHUNK_BYTES):
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
-                for line in filter(bytes.strip, lines):
-                    await self._pacer.pause()
-                    event = events.decode(line)
-                    if event.type == "ERROR":
-                        status = msgspec.json.decode(event.object, type=_Status)
-                        raise RemoteError(f"watch {path}: {status.code}: {status.message}", status.code)
-                    item = objects.decode(event.object)
+                for index, line in enumerate(filter(bytes.strip, lines)):
+                    # A short chunk was waited for, so requests have just had their turn.
+                    if index or len(chunk) == CHUNK_BYTES:
+                        await self._pacer.pause()
+                    event = _event_in(line, events, path)
+                    item = event.object
                     if event.type == "DELETED":
                         self._store.drop(item.key)
                     elif event.type != "BOOKMARK":
                         self._store.put(item, event.type)
                     self.version = item.metadata.resource_version
+
+
+def _event_in(line: bytes, events: "msgspec.json.Decoder[_Event[Item]]", path: str) -> _Event[Item]:
+    """Raises `RemoteError` for an ERROR, whose object is a Status."""
+    try:
+        if (event := events.decode(line)).type != "ERROR":
+            return event
+    except msgspec.ValidationError:
+        if msgspec.json.decode(line, type=_Event[msgspec.Raw]).type != "ERROR":
+            raise
+    status = msgspec.json.decode(line, type=_Event[_Status]).object
+    raise RemoteError(f"watch {path}: {status.code}: {status.message}", status.code)

@@ -21,6 +21,8 @@ class ScriptedServer:
         self.lists = {"/api/v1/nodes": list(nodes), "/api/v1/pods": list(pods)}
         self.answer, self.requests, self._key_pair = answer, [], key_pair
         self.closing = threading.Event()
+        self.watches = {path: [] for path in self.lists}
+        """The bodies of the first watches. Later ones stay silent."""
 
     def __enter__(self):
         reply_to = self._reply_to
@@ -63,6 +65,8 @@ class ScriptedServer:
     def _reply_to(self, path, query, headers):
         self.requests.append((path, query, headers))
         if "watch" in query:
+            if self.watches[path]:
+                return 200, self.watches[path].pop(0)
             self.closing.wait()
             return 200, ""
         if path in self.lists:

@@ -1,5 +1,6 @@
 """After each mishap with the real API server, the state equals that of an extender which has just listed."""
 
+import json
 import time
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from extender.options import ServeOptions
 from sim.layout import GIB
 from tests.extender.calling import metric, scores
 from tests.extender.cluster.relay import Relay
+from tests.extender.scripted_server import steady_cluster
 
 
 def contents(state):
@@ -168,6 +170,31 @@ def test_replies_neither_wait_for_nor_call_a_stalled_api_server_and_source(plane
     assert (relay.calls, metric(extender, "source_polls_total")) == (calls, polls)
     relay.flowing.set()
     wait_until(lambda: metric(extender, "source_polls_total", result="ok") > polls, "polls to resume")
+
+
+@pytest.mark.parametrize(
+    ("kind", "item", "reason", "lists"),
+    [
+        ("ERROR", {"metadata": {}, "status": "Failure", "code": 410}, "expired", 2),
+        ("ERROR", {"metadata": {}, "code": 410}, "expired", 2),
+        ("ERROR", {"metadata": {}, "status": "Failure", "code": 500}, "error", 1),
+        ("ADDED", {"metadata": {}, "status": "Failure", "code": 410}, "error", 2),
+    ],
+    ids=["410", "410 that reads as a pod", "500", "no pod"],
+)
+def test_an_event_that_holds_no_pod(tmp_path, kind, item, reason, lists):
+    with steady_cluster({"a": 0.1}) as server:
+        server.watches["/api/v1/pods"].append(json.dumps({"type": kind, "object": item}) + "\n")
+        with server.extender(tmp_path) as extender:
+
+            def calls(watches):
+                return sum(
+                    path == "/api/v1/pods" and ("watch" in q) == watches for path, q, _ in server.requests
+                )
+
+            wait_until(lambda: calls(True) == 2, "the second watch")
+            assert (calls(False), metric(extender, "watch_restarts_total", reason=reason)) == (lists, 1)
+            assert extender.inspect(contents)["pending"] == set()
 
 
 def test_missing_rights_are_logged_in_the_api_servers_words(plane, caplog):
