@@ -22,7 +22,7 @@ UNUSED_STANDARD_LIBRARY = [
 UNUSED_IN_PACKAGES = [
     # The Kubernetes client's generated API classes and models: the extender uses its login and transport.
     *("kubernetes/**/client/api/[!_]*.py", "kubernetes/**/client/models/[!_]*.py"),
-    *("**/tests", "**/*.pyi", "**/*.pyx", "**/*.pxd", "**/*.c", "**/*.h", "**/*.a", "numpy/f2py", "bin"),
+    *("**/tests", "**/*.pyi", "**/*.pyx", "**/*.px[di]", "**/*.c", "**/*.h", "**/*.a", "numpy/f2py", "bin"),
 ]
 
 

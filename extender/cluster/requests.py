@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from extender.cluster.objects import Amounts, Container, ContainerStatus, PodObject
+from extender.cluster.objects import Amounts, Container, ContainerStatus, PodObject, Quantity
 from extender.cluster.quantity import thousandths
 
 __all__ = ["asks_for_devices", "effective"]
@@ -82,6 +82,13 @@ def asks_for_devices(pod: PodObject) -> bool:
         if container.resources:
             for amounts in (container.resources.requests, container.resources.limits):
                 for name, amount in (amounts or {}).items():
-                    if "/" in name and thousandths(amount):
+                    if "/" in name and not _is_zero(amount):
                         return True
     return bool(pod.spec.resource_claims)
+
+
+def _is_zero(amount: Quantity) -> bool:
+    try:
+        return not thousandths(amount)
+    except ValueError:
+        return False

@@ -2,15 +2,19 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.list cimport PyList_GET_ITEM
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport fabs, isfinite, rint
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memchr, memcmp, memcpy
 
-from sim._arrays cimport checked, data_of, doubles, indices, ints, plain, zeros
+from sim._arrays cimport checked, data_of, doubles, floats, indices, ints, plain, zeros
 
-from extender.webhook.wire import Score
+import msgspec
+
+from sim.compiled import DEFINITIONS
 from sim.policy import MAX_POINTS
 
 
@@ -19,95 +23,7 @@ cdef extern from *:
 
 cnp.import_array()
 
-
-# Naming
-
-
-cdef struct Slot:
-    # The name is `length` bytes from `text` on, or NULL in a free slot.
-    const char* text
-    int length
-    int row
-
-
-cdef inline uint64_t hash_of(const char* text, Py_ssize_t length) noexcept:
-    cdef uint64_t word, mixed = length
-    cdef Py_ssize_t at
-    if length < 8:
-        for at in range(length):
-            mixed = mixed << 8 | <unsigned char>text[at]
-    else:
-        # The last word may overlap the one before it.
-        for at in range(0, length, 8):
-            memcpy(&word, text + min(at, length - 8), 8)
-            mixed = (mixed ^ word) * 0x9E3779B97F4A7C15ULL
-            mixed ^= mixed >> 32
-    return mixed * 0x9E3779B97F4A7C15ULL >> 32
-
-
-@cython.final
-cdef class RowFinder:
-    """A hash table that is at most half full, over one run of text.
-
-    A dict keeps its index, entry, key and value in four places, and waits for memory at each, name after name.
-    Here all the names are hashed first, while their slots are fetched.
-    """
-
-    cdef bytes text
-    cdef Slot* slots
-    cdef uint64_t mask
-    cdef Py_ssize_t rows
-
-    def __cinit__(self, row_of):
-        cdef Py_ssize_t length
-        cdef Slot* slot
-        cdef int row
-        self.text = "".join(row_of).encode()
-        self.mask = (2 << len(row_of).bit_length()) - 1
-        self.slots = <Slot*>PyMem_Calloc(self.mask + 1, sizeof(Slot))
-        if not self.slots:
-            raise MemoryError
-        cdef const char* text = self.text
-        for name, row in row_of.items():
-            if row < 0:
-                raise ValueError(f"{row} is no row")
-            PyUnicode_AsUTF8AndSize(name, &length)
-            slot = self.slot_of(text, length, hash_of(text, length))
-            slot.text, slot.length, slot.row = text, length, row
-            self.rows = max(self.rows, <Py_ssize_t>row + 1)
-            text += length
-
-    def __dealloc__(self):
-        PyMem_Free(self.slots)
-
-    cdef inline Slot* slot_of(self, const char* text, Py_ssize_t length, uint64_t place) noexcept:
-        """The name's own, else the free one that it would get."""
-        cdef Slot* slot = self.slots + (place & self.mask)
-        while slot.text and (slot.length != length or memcmp(slot.text, text, length)):
-            place += 1
-            slot = self.slots + (place & self.mask)
-        return slot
-
-    def find(self, names):
-        cdef list offered = names if type(names) is list else list(names)
-        cdef Py_ssize_t at, length, found = 0, count = len(offered)
-        cdef const char* text
-        cdef Slot* slot
-        cdef bytearray marks = bytearray(self.rows)
-        cdef char* seen = marks
-        result = zeros(count, cnp.NPY_INT64)
-        cdef int64_t* rows = ints(result, count)
-        for at in range(count):
-            text = PyUnicode_AsUTF8AndSize(offered[at], &length)
-            rows[at] = hash_of(text, length)
-            prefetch(self.slots + (rows[at] & self.mask))
-        for at in range(count):
-            text = PyUnicode_AsUTF8AndSize(offered[at], &length)
-            slot = self.slot_of(text, length, rows[at])
-            if slot.text and not seen[slot.row]:
-                seen[slot.row], rows[found] = True, slot.row
-                found += 1
-        return result if found == count else result[:found]
+include "_naming.pxi"
 
 
 # Points
@@ -151,11 +67,11 @@ cdef inline bint is_better(int64_t points, double cost, int64_t other_points, do
 
 
 def best_of(points, among, costs, Py_ssize_t count):
-    among, costs = plain(among, cnp.NPY_INT64), plain(costs, cnp.NPY_FLOAT64)
+    among, costs = plain(among, cnp.NPY_INT64), plain(costs, cnp.NPY_FLOAT32)
     cdef Py_ssize_t at, top, size = len(among)
     cdef const int64_t* given = ints(points, len(points))
     cdef const int64_t* places = indices(among, len(points))
-    cdef const double* cost = doubles(costs, size)
+    cdef const float* cost = floats(costs, size)
     cdef bytearray marks = bytearray(size)
     cdef char* taken = marks
     best = []
@@ -169,11 +85,41 @@ def best_of(points, among, costs, Py_ssize_t count):
     return best
 
 
-def scores_of(list names not None, rows, points):
-    cdef Py_ssize_t at, count = len(rows)
-    cdef const int64_t* offered = ints(rows, count)
+cdef inline char* append(char* place, const char* text, Py_ssize_t length) noexcept:
+    memcpy(place, text, length)
+    return place + length
+
+
+def scores_reply(list names not None, rows, points):
+    cdef Py_ssize_t at, size = 2, count = len(rows)
+    cdef const int64_t* offered = indices(rows, len(names))
     cdef const int64_t* given = ints(points, count)
-    return [Score(names[offered[at]], given[at]) for at in range(count) if given[at]]
+    for at in range(count):
+        if given[at]:
+            prefetch(PyList_GET_ITEM(names, offered[at]))
+    cdef Names hosts = Names()
+    hosts.take_strings([names[offered[at]] for at in range(count) if given[at]])
+    cdef const Text* host
+    for host in hosts.texts[: hosts.count]:
+        # No name that Kubernetes allows needs an escape.
+        if not is_literal(host.start, host.length) or memchr(host.start, c'"', host.length):
+            return DEFINITIONS["scores_reply"](names, rows, points)
+        size += host.length + len(b'{"Host":"","Score":10},')
+    cdef bytearray reply = bytearray(size)
+    cdef char* start = reply
+    cdef char* place = append(start, "[", 1)
+    host = hosts.texts
+    for at in range(count):
+        if given[at]:
+            if not 0 < given[at] <= 10:
+                return DEFINITIONS["scores_reply"](names, rows, points)
+            place = append(append(place, '{"Host":"', 9), host.start, host.length)
+            place = append(place, '","Score":1', 10 + (given[at] == 10))
+            place[0] = c"0" + given[at] % 10
+            place, host = append(place + 1, "},", 2), host + 1
+    # The bracket takes the place of the last comma.
+    place = append(place - (hosts.count > 0), "]", 1)
+    return start[: place - start]
 
 
 # Likeliest

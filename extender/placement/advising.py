@@ -18,10 +18,9 @@ from extender.placement.filtering import over_the_limit
 from extender.placement.journal import Journal
 from extender.placement.likeliest import likeliest_node
 from extender.placement.naming import OfferedRows
-from extender.placement.points import scores_of, whole_points, with_points
+from extender.placement.points import NO_SCORES, scores_reply, whole_points, with_points
 from extender.placement.rollout import Side, may_steer, side_of
 from extender.telemetry.metrics import Metrics
-from extender.webhook.wire import Score
 from sim.layout import Ints
 from sim.policy import Advice, SchedulerProfile
 from sim.state.pods import Pod
@@ -43,8 +42,12 @@ class Judgement(Struct, frozen=True, gc=False):
     fallback: str
     """Why there is no advice."""
     note: str
-    scores: list[Score]
+    reply: bytes
     """What to send: the points of the nodes that get any, if the mode allows."""
+
+    @property
+    def steers(self) -> bool:
+        return self.reply != NO_SCORES
 
 
 class Advisor:
@@ -64,7 +67,7 @@ class Advisor:
         """Record a judgement, and charge its pod to the likeliest of the offered nodes."""
         self._record(judgement, len(names))
         pod, rows, sent, nodes = judgement.pod, judgement.rows, judgement.points, self._state.nodes
-        if not judgement.scores:
+        if not judgement.steers:
             rows = rows if len(rows) == len(names) else self._offered.find(names, pod, only_scorable=False)
             sent = np.zeros(len(rows), np.int64)
         if self.ready and len(rows):
@@ -118,9 +121,11 @@ class Advisor:
                 log.exception("the policy failed", extra={"pod": item.full_name, "policy": loaded.name})
                 fallback, note = "error", str(error)
             else:
-                scores = scores_of(self._state.nodes.keys, rows, points) if may_steer(settings) else []
+                reply = (
+                    scores_reply(self._state.nodes.keys, rows, points) if may_steer(settings) else NO_SCORES
+                )
                 return Judgement(
-                    item, pod, settings, side, loaded.name, rows, points, advice, "", advice.note, scores
+                    item, pod, settings, side, loaded.name, rows, points, advice, "", advice.note, reply
                 )
         return Judgement(
             item,
@@ -133,14 +138,14 @@ class Advisor:
             None,
             fallback,
             note,
-            [],
+            NO_SCORES,
         )
 
     def _record(self, judgement: Judgement, offered: int) -> None:
         pod, advice, metrics = judgement.pod, judgement.advice, self._metrics
         rows, points = with_points(judgement.rows, judgement.points)
         outcome = judgement.fallback or (
-            "steered" if judgement.scores else "withheld" if len(rows) else "calm"
+            "steered" if judgement.steers else "withheld" if len(rows) else "calm"
         )
         side, policy = judgement.side, judgement.policy_name
         name, mode, now = judgement.item.full_name, judgement.settings.config.mode, self._mirror.clock()
@@ -150,7 +155,7 @@ class Advisor:
         if advice is None:
             metrics.fallbacks.labels(outcome).inc()
             return
-        metrics.decisions.labels(mode, side, outcome).inc()
+        metrics.decisions.add((mode, side, outcome))
         self._journal.add_reasons(decision, pod, judgement.rows, judgement.points, advice)
         if switch := advice.switch:
             fields = {"previous": switch.previous, "policy": switch.policy, "window": switch.window}

@@ -18,6 +18,10 @@ class NodeOutlook(Record):
     memory_peak: float
     stale: bool
 
+    @property
+    def peak(self) -> float:
+        return max(self.cpu_peak, self.memory_peak)
+
 
 class ZoomStep(Record):
     level: int

@@ -98,14 +98,12 @@ class Journal:
         if decision.outcome not in ("steered", "calm", "withheld"):
             return
         result = "no_preference" if not preferred else "first_choice" if won else "other"
-        self._metrics.bindings.labels(decision.mode, decision.side, result).inc()
-        landed_peak, chosen_peak = (
-            max(each.cpu_peak, each.memory_peak) for each in (decision.landed, chosen)
-        )
+        self._metrics.bindings.add((decision.mode, decision.side, result))
+        landed_peak, chosen_peak = decision.landed.peak, chosen.peak
         # A first choice may also win for the room that it leaves elsewhere.
-        self._metrics.safer.labels(decision.mode, decision.side).inc(int(chosen_peak < landed_peak))
+        self._metrics.safer.add((decision.mode, decision.side), chosen_peak < landed_peak)
         for label, peak in (("landed", landed_peak), ("first_choice", chosen_peak)):
-            self._metrics.binding_peak.labels(decision.mode, decision.side, label).observe(peak)
+            self._metrics.binding_peak.observe((decision.mode, decision.side, label), peak)
         # What a read-only mode would have changed is its whole report.
         level = logging.INFO if decision.outcome == "withheld" and not won else logging.DEBUG
         if log.isEnabledFor(level):

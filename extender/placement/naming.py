@@ -2,12 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 
+import msgspec
 import numpy as np
 
 from extender.cluster.mirror import Mirror
 from sim.compiled import twin_in
 from sim.layout import Ints
 from sim.state.pods import Pod
+
+
+@twin_in("extender.placement._loops")
+def names_in(array: msgspec.Raw) -> Sequence[str] | None:
+    """From a JSON array of strings, or null. Raises what msgspec does for anything else."""
+    names: list[str] | None = msgspec.json.decode(array, type=list[str] | None)
+    return names
 
 
 @twin_in("extender.placement._loops")

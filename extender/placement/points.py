@@ -1,12 +1,14 @@
 """A policy's points, made fit to send and ranked. Each function has a compiled twin."""
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from extender.webhook.wire import Score
 from sim.compiled import twin_in
 from sim.layout import Doubles, Floats, Ints
 from sim.policy import MAX_POINTS
+
+NO_SCORES = b"[]"
 
 
 @twin_in("extender.placement._loops")
@@ -33,7 +35,8 @@ def best_of(points: Ints, among: Ints, costs: Floats, count: int) -> list[int]:
 
 
 @twin_in("extender.placement._loops")
-def scores_of(names: list[str | None], rows: Ints, points: Ints) -> list[Score]:
-    """For the nodes that get any points. `names` are by row."""
+def scores_reply(names: list[str | None], rows: Ints, points: Ints) -> bytes:
+    """kube-scheduler's JSON, for the nodes that get any points. `names` are by row."""
     given = points.nonzero()[0]
-    return list(map(Score, [str(names[row]) for row in rows[given].tolist()], points[given].tolist()))
+    pairs = zip(rows[given].tolist(), points[given].tolist(), strict=True)
+    return msgspec.json.encode([{"Host": names[row], "Score": score} for row, score in pairs])

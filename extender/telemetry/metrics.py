@@ -1,9 +1,10 @@
 """Everything that `/metrics` shows. No label takes its values from the cluster or from a request."""
 
 from collections.abc import Sequence
-from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+
+from extender.telemetry.tallies import Distribution, Tally
 
 LATENCY_BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 PEAK_BUCKETS = (0.25, 0.5, 0.7, 0.8, 0.9, 1.0, 1.25, 1.5)
@@ -14,7 +15,7 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        counter, gauge, histogram = self._counter, self._gauge, self._histogram
+        counter, gauge, tally, histogram = self._counter, self._gauge, self._tally, self._histogram
 
         self.ready = gauge("ready", "1 once nodes and pods are listed and metrics have been polled.")
         self.mode = gauge("mode", "1 for the rollout mode in force.", "mode")
@@ -25,12 +26,12 @@ class Metrics:
         )
 
         self.latency = histogram("request_duration_seconds", "Time to answer.", LATENCY_BUCKETS, "verb")
-        self.requests = counter("requests", "Webhook requests.", "verb", "code")
-        self.decisions = counter("decisions", "Pods that a policy judged.", "mode", "side", "outcome")
+        self.requests = tally("requests", "Webhook requests.", "verb", "code")
+        self.decisions = tally("decisions", "Pods that a policy judged.", "mode", "side", "outcome")
         self.fallbacks = counter("fallbacks", "Pods left to the stock scheduler.", "reason")
         self.filtered_nodes = counter("filtered_nodes", "Nodes that the filter turned away.")
-        self.bindings = counter("bindings", "Where judged pods landed.", "mode", "side", "result")
-        self.safer = counter(
+        self.bindings = tally("bindings", "Where judged pods landed.", "mode", "side", "result")
+        self.safer = tally(
             "bindings_with_safer_choice", "Pods whose first choice had a lower forecast peak.", "mode", "side"
         )
         self.unjudged = counter("bindings_unjudged", "Observed pods whose candidates cannot be known.")
@@ -69,17 +70,6 @@ class Metrics:
         self.watch_up = gauge("watch_up", "1 while the API server is being watched.", "resource")
         self.watch_restarts = counter("watch_restarts", "Watches that broke off.", "resource", "reason")
 
-        # These are used for every pod, and never cleared. Finding a series costs more than counting in it.
-        for busy in (
-            self.latency,
-            self.requests,
-            self.decisions,
-            self.bindings,
-            self.safer,
-            self.binding_peak,
-        ):
-            busy.labels = cache(busy.labels)  # type: ignore[method-assign,assignment]
-
         # A counter that first appears at 1 shows no increase, so alerts would miss the first failure.
         self.last_reload_successful.set(1)
         for family, values in (
@@ -97,5 +87,12 @@ class Metrics:
     def _gauge(self, name: str, text: str, *labels: str) -> Gauge:
         return Gauge(name, text, labels, namespace="dovetail", registry=self.registry)
 
-    def _histogram(self, name: str, text: str, buckets: Sequence[float], *labels: str) -> Histogram:
-        return Histogram(name, text, labels, namespace="dovetail", registry=self.registry, buckets=buckets)
+    def _tally(self, name: str, text: str, *labels: str) -> Tally:
+        tally = Tally(f"dovetail_{name}", text, labels)
+        self.registry.register(tally)
+        return tally
+
+    def _histogram(self, name: str, text: str, buckets: Sequence[float], *labels: str) -> Distribution:
+        histogram = Distribution(f"dovetail_{name}", text, labels, buckets)
+        self.registry.register(histogram)
+        return histogram

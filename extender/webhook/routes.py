@@ -4,9 +4,10 @@ import logging
 
 from extender.config.reloading import LiveSettings
 from extender.placement.advising import Advisor
+from extender.placement.points import NO_SCORES
 from extender.telemetry.metrics import Metrics
 from extender.webhook.connection import Respond, error_reply
-from extender.webhook.wire import BadRequestError, Question, filter_reply, read_question, scores_reply
+from extender.webhook.wire import BadRequestError, Question, filter_reply, read_question
 
 log = logging.getLogger(__name__)
 
@@ -21,8 +22,8 @@ class Webhook:
         return self._settings.current.config.webhook.max_body_bytes
 
     def count(self, path: str, status: int, seconds: float) -> None:
-        self._metrics.requests.labels(path[1:], status).inc()
-        self._metrics.latency.labels(path[1:]).observe(seconds)
+        self._metrics.requests.add((path[1:], str(status)))
+        self._metrics.latency.observe((path[1:],), seconds)
 
     def _prioritize(self, body: bytes, respond: Respond) -> None:
         """The scheduler gets its answer first, and works on while we do the bookkeeping."""
@@ -33,7 +34,7 @@ class Webhook:
             judgement = self._advisor.prioritize(question.item, question.pod, question.names)
         except Exception:
             self._note_failure(question)
-        respond(200, scores_reply(judgement.scores if judgement else []))
+        respond(200, judgement.reply if judgement else NO_SCORES)
         try:
             if judgement:
                 self._advisor.conclude(judgement, question.names)

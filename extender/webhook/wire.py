@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from extender.cluster.objects import PodObject
-from extender.cluster.requests import asks_for_devices
+from extender.cluster.objects import ABSENT, PodObject
 from extender.cluster.workloads import describe
+from extender.placement.naming import names_in
 from sim.state.pods import Pod
 
 
@@ -21,7 +21,7 @@ class _NodeList(msgspec.Struct):
 class _Arguments(msgspec.Struct, rename="pascal"):
     pod: PodObject
     nodes: _NodeList | None = None
-    node_names: list[str] | None = None
+    node_names: msgspec.Raw = ABSENT
 
 
 class _Name(msgspec.Struct):
@@ -32,11 +32,6 @@ class _Named(msgspec.Struct):
     metadata: _Name
 
 
-class Score(msgspec.Struct, rename="pascal", gc=False):
-    host: str
-    score: int
-
-
 _ARGUMENTS = msgspec.json.Decoder(_Arguments)
 _NAMED = msgspec.json.Decoder(_Named)
 
@@ -44,7 +39,7 @@ _NAMED = msgspec.json.Decoder(_Named)
 class Question(msgspec.Struct, frozen=True, gc=False):
     item: PodObject
     pod: Pod
-    names: list[str]
+    names: Sequence[str]
     objects: dict[str, msgspec.Raw] | None
     """The Node objects as they came, if the scheduler is not `nodeCacheCapable`."""
 
@@ -61,11 +56,14 @@ def read_question(body: bytes) -> Question:
         raise BadRequestError("the JSON is nested too deeply") from None
     try:
         pod = describe(arguments.pod)
-        asks_for_devices(arguments.pod)
     except ValueError as error:
         raise BadRequestError(f"{error} - in the resources of `$.Pod`") from None
-    if arguments.node_names is not None:
-        return Question(arguments.pod, pod, arguments.node_names, None)
+    try:
+        names = names_in(arguments.node_names)
+    except ValueError as error:
+        raise BadRequestError(f"{error} - in `$.NodeNames`") from None
+    if names is not None:
+        return Question(arguments.pod, pod, names, None)
     if arguments.nodes is None:
         raise BadRequestError("the request has neither `NodeNames` nor `Nodes`")
     try:
@@ -73,10 +71,6 @@ def read_question(body: bytes) -> Question:
     except (ValueError, RecursionError) as error:
         raise BadRequestError(f"{error} - in an item of `$.Nodes.items`") from None
     return Question(arguments.pod, pod, list(objects), objects)
-
-
-def scores_reply(scores: Sequence[Score]) -> bytes:
-    return msgspec.json.encode(scores)
 
 
 def filter_reply(question: Question, barred: Mapping[str, str]) -> bytes:

@@ -46,7 +46,7 @@ class Offline(Extender):
         names = names or list(self.mirror.nodes)
         judgement = self.advisor.prioritize(as_pod(pod), describe(as_pod(pod)), names)
         self.advisor.conclude(judgement, names)
-        return {entry.host: entry.score for entry in judgement.scores}
+        return {entry["Host"]: entry["Score"] for entry in msgspec.json.decode(judgement.reply)}
 
     def filter(self, pod, names=None):
         return self.advisor.filter(as_pod(pod), describe(as_pod(pod)), names or list(self.mirror.nodes))

@@ -111,6 +111,7 @@ def test_usage_is_not_rounded(text, amount):
         ({"initContainers": [{"resources": {"requests": {"example.com/fpga": 2}}}]}, True),
         ({"resourceClaims": [{"name": "gpu"}]}, True),
         ({"containers": [{"resources": {"limits": {"nvidia.com/gpu": "0"}}}]}, False),
+        ({"containers": [{"resources": {"limits": {"nvidia.com/gpu": "some"}}}]}, True),
         (
             {"containers": [{"resources": {"limits": {"hugepages-2Mi": "1Gi", "ephemeral-storage": "1G"}}}]},
             False,

@@ -1,13 +1,16 @@
 """The compiled twins against their definitions."""
 
+import json
+
+import msgspec
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from extender.placement.likeliest import likeliest_node
-from extender.placement.naming import RowFinder
-from extender.placement.points import best_of, scores_of, whole_points, with_points
+from extender.placement.naming import RowFinder, names_in
+from extender.placement.points import best_of, scores_reply, whole_points, with_points
 from sim.compiled import DEFINITIONS
 from sim.layout import GIB
 from sim.policy import SchedulerProfile
@@ -15,7 +18,9 @@ from sim.state.pods import Pod
 from tests.twins import mixed_cluster, needs_compiler
 
 pytestmark = needs_compiler
-NAMES = st.text("ab-é\0", max_size=3) | st.integers(0, 40).map(lambda length: "node-1.example"[:length] * 2)
+NAMES = st.text('ab-é\0", \\]', max_size=3) | st.integers(0, 40).map(
+    lambda length: "node-1.example"[:length] * 2
+)
 
 
 def assert_equals_definition(twin, *arguments):
@@ -26,14 +31,51 @@ def assert_equals_definition(twin, *arguments):
 @given(st.lists(NAMES, unique=True, max_size=40), st.lists(NAMES, max_size=60))
 def test_names(known, offered):
     row_of = {name: 3 * index for index, name in enumerate(known)}
-    for names in (offered, tuple(offered + known)):
+    plain = [name for name in offered + known if name.startswith("n")]
+    for names in (offered, tuple(offered + known), names_in(msgspec.json.encode(plain))):
         assert RowFinder(row_of).find(names).tolist() == DEFINITIONS["RowFinder"](row_of).find(names).tolist()
+
+
+def outcome(function, array):
+    try:
+        names = function(array)
+    except ValueError as error:
+        return type(error), str(error)
+    return names if names is None else (list(names), [names[at] for at in range(-len(names), len(names))])
+
+
+PIECES = st.sampled_from(
+    [b'"', b",", b"[", b"]", b'"a"', b'"a",', b" ", b"\\", b"1", b"\xff", b"\n", b"null"]
+)
+
+
+@settings(max_examples=1000)
+@given(
+    st.lists(NAMES).map(msgspec.json.encode)
+    | st.lists(NAMES).map(lambda names: json.dumps(names).encode())
+    | st.lists(PIECES, max_size=6).map(b"".join)
+    | st.lists(PIECES, max_size=6).map(lambda pieces: b'["%b"]' % b"".join(pieces))
+    | st.lists(PIECES, max_size=6).map(lambda pieces: b"[%b]" % b"".join(pieces))
+)
+def test_any_text_gives_the_same_names_or_the_same_error(array):
+    assert outcome(names_in, msgspec.Raw(array)) == outcome(DEFINITIONS["names_in"], msgspec.Raw(array))
+
+
+@given(st.lists(st.tuples(NAMES, st.integers(-1, 11) | st.integers(0, 10))))
+def test_the_reply_for_any_names_and_points(pairs):
+    names, points = [name for name, _ in pairs], np.array([score for _, score in pairs], np.int64)
+    assert_equals_definition(scores_reply, names, np.arange(len(pairs)), points)
+    assert json.loads(scores_reply(names, np.arange(len(pairs)), points)) == [
+        {"Host": name, "Score": score} for name, score in pairs if score
+    ]
 
 
 def test_many_similar_names():
     names = [f"ip-10-{index // 250}-{index % 250}-17.compute.internal" for index in range(9000)]
     finder = RowFinder({name: row for row, name in enumerate(names[:8191])})
-    assert finder.find(names[::-1]).tolist() == list(range(8191))[::-1]
+    as_sent = names_in(msgspec.Raw(msgspec.json.encode(names[::-1])))
+    assert not isinstance(as_sent, list)
+    assert finder.find(as_sent).tolist() == finder.find(names[::-1]).tolist() == list(range(8191))[::-1]
 
 
 @given(st.lists(st.floats(-5, 15) | st.sampled_from([0.5, 1.5, 2.5, 1e300]), max_size=30), st.integers(0, 6))
@@ -44,7 +86,7 @@ def test_points(raw, count):
     points, rows = whole_points(np.array(raw), len(raw)), rng.permutation(40)[: len(raw)]
     among = rng.permutation(len(raw))[: len(raw) // 2 + 1]
     assert_equals_definition(with_points, rows, points)
-    assert_equals_definition(scores_of, [f"n{row}" for row in range(40)], rows, points)
+    assert_equals_definition(scores_reply, [f"n{row}" for row in range(40)], rows, points)
     assert_equals_definition(best_of, points, among, rng.integers(0, 3, len(among)).astype(np.float32), count)
 
 
@@ -72,7 +114,7 @@ def test_rows_outside_the_arrays_are_errors():
         (likeliest_node, nodes, pod, 99 * two, two, SchedulerProfile()),
         (likeliest_node, nodes, pod, two[:0], two[:0], SchedulerProfile()),
         (likeliest_node, nodes, pod, two, two[:1], SchedulerProfile()),
-        (scores_of, ["only"], two, two),
+        (scores_reply, ["only"], two, two),
         (with_points, two, two[:1]),
         (best_of, two, 2 * two, np.ones(2, np.float32), 1),
     ):
