@@ -10,6 +10,7 @@ import aiohttp
 from extender.cluster.api import KubernetesApi
 from extender.cluster.mirror import KnownNode
 from extender.config.schema import KubeletConfig
+from extender.pacing import Pacer
 from extender.remote import RemoteError, client_tls, remote_errors, require_ok
 from extender.sources.kubelet_text import Counters, read_kubelet
 from extender.sources.source import MetricSource, Samples
@@ -29,8 +30,9 @@ class KubeletSource(MetricSource):
         nodes: Mapping[str, KnownNode],
         config: KubeletConfig,
         timeout_seconds: float,
+        pacer: Pacer,
     ) -> None:
-        self._api, self._nodes, self._config = api, nodes, config
+        self._api, self._nodes, self._config, self._pacer = api, nodes, config, pacer
         self._timeout_seconds = min(KUBELET_SECONDS, timeout_seconds / 2)
         self._counters: dict[str, Counters] = {}
         self._last: dict[str, tuple[float, bool]] = {}
@@ -53,7 +55,11 @@ class KubeletSource(MetricSource):
         replies: asyncio.Queue[tuple[str, str | RemoteError]] = asyncio.Queue()
 
         async def fetch_some(first: list[str], then: list[str]) -> None:
-            while first or then:
+            while True:
+                # The workers wake together, and a request must not wait for all their calls to be sent.
+                await self._pacer.pause()
+                if not (first or then):
+                    return
                 name = (first or then).pop()
                 try:
                     replies.put_nowait((name, await self._fetch(name)))
@@ -71,6 +77,7 @@ class KubeletSource(MetricSource):
             for _ in range(total):
                 name, reply = await replies.get()
                 replies.task_done()
+                await self._pacer.pause()
                 try:
                     if isinstance(reply, RemoteError):
                         raise reply

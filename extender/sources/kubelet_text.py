@@ -9,14 +9,14 @@ import numpy as np
 from extender.sources.source import Samples
 from sim.layout import Doubles, Ints
 
-# prometheus-client's parser takes 20 times as long, which at 150,000 pods is longer than a poll lasts.
-_LINE = re.compile(
-    r"^(node|container)_(cpu_usage_seconds_total|memory_working_set_bytes)(?:\{(.*)\})? (\S+) (\d+)\n",
-    re.MULTILINE | re.ASCII,
+# prometheus-client's parser takes over 20 times as long, which at 150,000 pods is longer than a poll lasts.
+# Each pattern opens with fixed text, which `re` finds several times faster than the start of a line.
+_SAMPLE = r"(?:\{([^}\n]*)\})? (\S+) (\d+)(?=\n)"
+_CPU, _MEMORY = (
+    [re.compile(rf"\n{scope}_{metric}{_SAMPLE}", re.ASCII) for scope in ("container", "node")]
+    for metric in ("cpu_usage_seconds_total", "memory_working_set_bytes")
 )
-_FAILED = re.compile(r"^(?:resource_)?scrape_error 1\b", re.MULTILINE)
-_NAMESPACE = re.compile(r'\bnamespace="([^"]*)"')
-_POD = re.compile(r'\bpod="([^"]*)"')
+_FAILED = re.compile(r"\n(?:resource_)?scrape_error 1\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,16 +34,11 @@ def read_kubelet(node: str, text: str, before: Counters | None) -> tuple[Samples
 
     Pods are the sums of their containers, as in metrics-server: on some runtimes `pod_*` reads 0.
     """
-    if _FAILED.search(text) or not text.endswith("\n"):
+    lines = f"\n{text}"
+    if _FAILED.search(lines) or not text.endswith("\n"):
         raise ValueError("the kubelet reports a scrape error, or its reply is cut off")
-    counters: dict[str, tuple[float, float]] = {}
-    memory: dict[str, float] = {}
-    for scope, metric, labels, value, milliseconds in _LINE.findall(text):
-        series = labels if scope == "container" else ""
-        if metric == "memory_working_set_bytes":
-            memory[series] = float(value)
-        else:
-            counters[series] = float(value), float(milliseconds) / 1000
+    memory = {series: float(value) for series, value, _ in _samples(_MEMORY, lines)}
+    counters = {series: (float(value), float(ms) / 1000) for series, value, ms in _samples(_CPU, lines)}
     earlier = dict(zip(before.series.tolist(), before.values.tolist(), strict=True)) if before else {}
 
     totals: dict[str, tuple[float, float, float]] = {}
@@ -65,6 +60,13 @@ def read_kubelet(node: str, text: str, before: Counters | None) -> tuple[Samples
     return Samples.of("node", [node] * len(whole), whole), pods, kept
 
 
+def _samples(patterns: list[re.Pattern[str]], lines: str) -> list[tuple[str, str, str]]:
+    """Labels, value and milliseconds of each container, and without labels those of the node."""
+    of_containers, of_node = (pattern.findall(lines) for pattern in patterns)
+    return of_containers + [("", value, ms) for _, value, ms in of_node]
+
+
 def _pod_name(labels: str) -> str:
-    namespace, pod = _NAMESPACE.search(labels), _POD.search(labels)
-    return f"{namespace[1] if namespace else ''}/{pod[1] if pod else ''}"
+    labels = f",{labels}"
+    namespace, pod = labels.partition(',namespace="')[2], labels.partition(',pod="')[2]
+    return namespace.partition('"')[0] + "/" + pod.partition('"')[0]

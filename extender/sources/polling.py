@@ -101,7 +101,7 @@ class Poller:
         if config.source == "api":
             source = MetricsApiSource(self._api, seconds, self._pacer)
         elif config.source == "kubelet":
-            source = KubeletSource(self._api, nodes, config.kubelet, seconds)
+            source = KubeletSource(self._api, nodes, config.kubelet, seconds, self._pacer)
         else:
             source = PrometheusSource(nodes, config.prometheus, seconds, self._pacer)
         self._source = config, source

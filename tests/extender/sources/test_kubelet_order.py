@@ -6,6 +6,7 @@ from contextlib import aclosing
 import pytest
 
 from extender.config.schema import KubeletConfig
+from extender.pacing import Pacer
 from extender.remote import RemoteError
 from extender.sources.kubelet import KubeletSource
 from tests.extender.sources.kubelet_pages import kubelet_page
@@ -15,7 +16,7 @@ NAMES = [f"node-{index}" for index in range(20)]
 
 class Kubelets(KubeletSource):
     def __init__(self):
-        super().__init__(None, dict.fromkeys(NAMES), KubeletConfig(concurrency=4), 20)
+        super().__init__(None, dict.fromkeys(NAMES), KubeletConfig(concurrency=4), 20, Pacer())
         self.refusing, self.hanging, self.now = set(), set(), 1_750_000_000
 
     async def _fetch(self, name):
@@ -36,7 +37,7 @@ class Kubelets(KubeletSource):
                         break
             return found
 
-        self.now += 30
+        self.now, self._pacer = self.now + 30, Pacer()
         return asyncio.run(read())
 
 
