@@ -12,6 +12,7 @@ from sim.state.cluster_state import ClusterState
 from sim.state.history import hour_of
 
 CORES, MEMORY_GIB = 32, 128
+SUFFIX_CHARACTERS = "bcdfghjklmnpqrstvwxz2456789"
 STAMP = "2000-01-01T00:00:00Z"
 
 
@@ -38,7 +39,7 @@ class Fleet:
         return int(self.first_workloads[pod % self.pods])
 
     def pod_name(self, pod):
-        return f"service-{self.workload_of(pod)}-5d8f7c9b6-{pod:07d}"
+        return f"service-{self.workload_of(pod)}-5d8f7c9b6-{pod:06d}{SUFFIX_CHARACTERS[pod % 27]}"
 
     def node_cores(self):
         homes = np.arange(self.pods) % self.nodes

@@ -1,11 +1,16 @@
 """Stand-ins for the three metric sources, which report a fleet's usage. `put` tells of a pod's successor."""
 
+import re
 import time
+from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import compress
 
 from aiohttp import web
 
 from benchmarks.extender_cluster import STAMP, compact
+from extender.config.schema import PrometheusConfig
+from extender.sources.prometheus.queries import usage_queries
 
 NODE_KIB = 32_505_856
 _WINDOW = {"timestamp": STAMP, "window": "15.012s"}
@@ -72,8 +77,7 @@ class Kubelets:
 
     @staticmethod
     def configuration(url, ca_file):
-        """A poll of 5,000 takes most of the default 20 s even without requests."""
-        return {"source": "kubelet", "intervalSeconds": 60, "timeoutSeconds": 55}
+        return {"source": "kubelet"}
 
     def put(self, pod):
         fleet, workload = self.fleet, self.fleet.workload_of(pod)
@@ -95,34 +99,37 @@ class Kubelets:
 
 
 class Prometheus:
-    """It evaluates nothing: each query is overridden with its own name, and its answer lies ready."""
+    """It evaluates nothing: it knows the default queries by their text, and their answers lie ready."""
 
-    QUERIES = ("nodeCpu", "nodeMemory", "nodeTime", "podCpu", "podMemory", "podTime", "podOwner")
+    QUERIES = ("node_cpu", "node_memory", "node_time", "pod_cpu", "pod_memory", "pod_time", "pod_owner")
+    GROUP = re.compile(r',?pod([=!])~"\.\*\[(\w+)]"')
 
     def __init__(self, fleet):
         self.fleet, self.routes = fleet, [web.get("/api/v1/{route:query|query_range}", self.answer)]
         self.series = {
             query: [b""] * getattr(fleet, "pods" if "pod" in query else "nodes") for query in self.QUERIES
         }
+        self.named = {text: query for query, text in asdict(usage_queries(PrometheusConfig())).items()}
+        self.endings = [""] * fleet.pods
         for node, cores in enumerate(fleet.node_cores()):
-            for query, value in (("nodeCpu", cores), ("nodeMemory", NODE_KIB * 1024), ("nodeTime", "NOW")):
+            for query, value in (("node_cpu", cores), ("node_memory", NODE_KIB * 1024), ("node_time", "NOW")):
                 self._keep(query, node, {"node": fleet.node_name(node)}, value)
 
-    @classmethod
-    def configuration(cls, url, ca_file):
-        queries = {query: query for query in cls.QUERIES}
-        return {"source": "prometheus", "prometheus": {"url": url, "caFile": ca_file, "queries": queries}}
+    @staticmethod
+    def configuration(url, ca_file):
+        return {"source": "prometheus", "prometheus": {"url": url, "caFile": ca_file}}
 
     def put(self, pod):
         fleet, workload = self.fleet, self.fleet.workload_of(pod)
         name = {"namespace": f"team-{workload % 100}", "pod": fleet.pod_name(pod)}
+        self.endings[pod % fleet.pods] = name["pod"][-1]
         placed = name | {"instance": "10.0.0.1:10250", "node": fleet.node_name(pod % fleet.nodes)}
         owned = name | {"owner_kind": "ReplicaSet", "owner_name": f"service-{workload}-5d8f7c9b6"}
         for query, labels, value in (
-            ("podCpu", placed, fleet.cores[workload]),
-            ("podMemory", placed, 2**30),
-            ("podTime", name, "NOW"),
-            ("podOwner", owned, 1),
+            ("pod_cpu", placed, fleet.cores[workload]),
+            ("pod_memory", placed, 2**30),
+            ("pod_time", name, "NOW"),
+            ("pod_owner", owned, 1),
         ):
             self._keep(query, pod % fleet.pods, labels, value)
 
@@ -131,7 +138,10 @@ class Prometheus:
 
     async def answer(self, request):
         form, head = request.query, b'{"status":"success","data":{"result":['
-        series = self.series[form["query"]]
+        series = self.series[self.named[self.GROUP.sub("", form["query"])]]
+        if group := self.GROUP.search(form["query"]):
+            endings, within = group[2], group[1] == "="
+            series = list(compress(series, [(ending in endings) == within for ending in self.endings]))
         if "time" in form:
             return await _stream(request, head, series, b"]}}", b"NOW", form["time"].encode())
         times = range(int(form["start"]), int(form["end"]) + 1, int(form["step"]))

@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 
 from extender.cluster.workloads import workload_of_owner
 from extender.config.schema import PrometheusConfig
-from extender.sources.prometheus.client import PrometheusClient
+from extender.sources.prometheus.client import Labels, PrometheusClient
 from extender.sources.prometheus.matching import NodeMatcher, host_of
 from extender.sources.prometheus.queries import usage_queries
 from extender.sources.prometheus.source import pod_name
-
-Labels = dict[str, str]
 
 ZONE_SERIES_LABEL = "label_topology_kubernetes_io_zone"
 # Taints that come and go with a node's health or an autoscaler's plans say nothing of what it is for.

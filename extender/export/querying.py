@@ -5,10 +5,10 @@ from typing import TypeVar
 
 from extender.cluster.workloads import workload_from_name
 from extender.config.schema import PrometheusConfig
-from extender.export.facts import Facts, Labels
+from extender.export.facts import Facts
 from extender.export.ledger import Ledger
 from extender.remote import RemoteError
-from extender.sources.prometheus.client import PrometheusClient
+from extender.sources.prometheus.client import Labels, PrometheusClient
 from extender.sources.prometheus.grid import Grid
 from extender.sources.prometheus.matching import NodeMatcher
 from extender.sources.prometheus.queries import usage_queries
@@ -48,8 +48,7 @@ async def query_past(
                 async for batch in client.range(
                     query, begin + STEP_SECONDS, begin + count * STEP_SECONDS, STEP_SECONDS
                 ):
-                    for series in batch:
-                        result.add(key(series.labels), resource, series)
+                    result.add(batch, resource, key)
             return result
 
         done, count, most = 0, STEPS_PER_HOUR, STEPS_PER_DAY

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Callable, Iterator
 from contextlib import aclosing
 
@@ -12,9 +13,9 @@ from extender.cluster.workloads import workload_from_name, workload_of_owner
 from extender.config.schema import PrometheusConfig
 from extender.pacing import Pacer
 from extender.remote import RemoteError
-from extender.sources.prometheus.client import PrometheusClient, Series, split_range
+from extender.sources.prometheus.client import Labels, PrometheusClient, Series, split_range
 from extender.sources.prometheus.grid import Grid, hourly
-from extender.sources.prometheus.queries import usage_queries
+from extender.sources.prometheus.queries import UsageQueries, pod_groups, usage_queries
 from extender.sources.prometheus.source import matcher_for, pod_name
 from extender.telemetry.metrics import Metrics
 from sim.layout import CPU, HOUR_SECONDS, MEMORY, TICKS, Floats
@@ -24,6 +25,9 @@ log = logging.getLogger(__name__)
 
 MAX_HOURS_AT_ONCE = 24
 RETRY_SECONDS = (1.0, 300.0)
+OWNER_LABELS = ("namespace", "pod", "owner_kind", "owner_name")
+
+Pick = Callable[[UsageQueries], str]
 
 
 class Backfill:
@@ -31,7 +35,6 @@ class Backfill:
 
     def __init__(self, config: PrometheusConfig, mirror: Mirror, pacer: Pacer, metrics: Metrics) -> None:
         self._config, self._mirror, self._pacer, self._metrics = config, mirror, pacer, metrics
-        self._queries = usage_queries(config)
         self._step = config.backfill.step_seconds
         self._points = config.backfill.points_per_query
         self._series = max(len(mirror.bound), len(mirror.nodes), 1)
@@ -67,40 +70,48 @@ class Backfill:
     def _steps(self, hours: int) -> int:
         return hours * HOUR_SECONDS // self._step
 
+    def _parts(self, pick: Pick, start: int, steps: int) -> Iterator[tuple[str, int, int]]:
+        """Queries of the allowed size, with their first and last times.
+
+        They are divided by pods where they can be: one divided by time looks up and sends every series again.
+        """
+        groups = pod_groups(math.ceil(self._series * steps / self._points))
+        queries = dict.fromkeys(pick(usage_queries(self._config, group)) for group in groups)
+        at_once, last = self._points * len(queries) // self._series, start + (steps - 1) * self._step
+        for query in queries:
+            for part in split_range(start, last, self._step, at_once):
+                yield query, *part
+
     async def _fill(self, client: PrometheusClient, first_hour: int, hours: int) -> None:
-        start, steps, queries = first_hour * HOUR_SECONDS, self._steps(hours), self._queries
+        start, steps = first_hour * HOUR_SECONDS, self._steps(hours)
         matcher = await matcher_for(self._mirror.nodes, self._config.node_label, self._pacer)
         nodes: Grid[str] = Grid(start, self._step, steps)
         pods: Grid[tuple[str, str | None]] = Grid(start, self._step, steps)
         owners: dict[str, str] = {}
 
-        async def read(query: str, take: Callable[[Series, int], None], resource: int) -> None:
-            last = start + (steps - 1) * self._step
-            for part in split_range(start, last, self._step, self._points // self._series):
-                async with aclosing(client.range(query, *part, self._step)) as batches:
+        async def read(pick: Pick, take: Callable[[list[Series]], None]) -> None:
+            for part in self._parts(pick, start, steps):
+                async with aclosing(client.range(*part, self._step)) as batches:
                     async for batch in batches:
-                        for series in batch:
-                            take(series, resource)
-                            await self._pacer.pause()
+                        await self._pacer.pause()
+                        take(batch)
+                        await self._pacer.pause()
                 await asyncio.sleep(self._config.backfill.pause_seconds)
 
-        def take_node(series: Series, resource: int) -> None:
-            if name := matcher.match(series.labels):
-                nodes.add(name, resource, series)
+        def pod_on_node(labels: Labels) -> tuple[str, str | None]:
+            return pod_name(labels), matcher.match(labels)
 
-        def take_pod(series: Series, resource: int) -> None:
-            pods.add((pod_name(series.labels), matcher.match(series.labels)), resource, series)
+        def take_owners(batch: list[Series]) -> None:
+            for series in batch:
+                if (name := pod_name(series.labels)) not in owners:
+                    owners[name] = workload_of_owner(*(series.labels.get(key, "") for key in OWNER_LABELS))
 
-        def take_owner(series: Series, _: int) -> None:
-            fields = (series.labels.get(key, "") for key in ("namespace", "pod", "owner_kind", "owner_name"))
-            owners[pod_name(series.labels)] = workload_of_owner(*fields)
-
-        await read(queries.node_cpu, take_node, CPU)
-        await read(queries.node_memory, take_node, MEMORY)
-        await read(queries.pod_cpu, take_pod, CPU)
-        await read(queries.pod_memory, take_pod, MEMORY)
+        await read(lambda of: of.node_cpu, lambda batch: nodes.add(batch, CPU, matcher.match))
+        await read(lambda of: of.node_memory, lambda batch: nodes.add(batch, MEMORY, matcher.match))
+        await read(lambda of: of.pod_cpu, lambda batch: pods.add(batch, CPU, pod_on_node))
+        await read(lambda of: of.pod_memory, lambda batch: pods.add(batch, MEMORY, pod_on_node))
         if pods.row_of:
-            await read(queries.pod_owner, take_owner, 0)
+            await read(lambda of: of.pod_owner, take_owners)
         self._series = max(len(pods.row_of), len(self._mirror.bound), len(self._mirror.nodes), 1)
         await self._pacer.run(self._store(nodes, pods, owners, first_hour, hours))
 

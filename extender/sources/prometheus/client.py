@@ -3,7 +3,7 @@
 import base64
 import logging
 import math
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing
 from pathlib import Path
 from typing import Self
@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 MAX_STEPS = 11_000
 """Prometheus refuses a range of more steps."""
 
+Labels = Mapping[str, str]
+
 
 class Series(msgspec.Struct, gc=False):
     labels: dict[str, str] = msgspec.field(name="metric")
@@ -30,7 +32,7 @@ class Series(msgspec.Struct, gc=False):
 
     def points(self) -> list[tuple[float, float]]:
         """(Unix seconds, value), without the values that are not finite numbers."""
-        found = [(at, _number(text)) for at, text in ([self.value] if self.value else self.values)]
+        found = [(at, number(text)) for at, text in ([self.value] if self.value else self.values)]
         return [point for point in found if math.isfinite(point[1])]
 
 
@@ -120,7 +122,8 @@ class PrometheusClient:
         return headers
 
 
-def _number(text: str) -> float:
+def number(text: str) -> float:
+    """NaN for what is none."""
     try:
         return float(text)
     except ValueError:

@@ -1,11 +1,11 @@
 """Range results as arrays."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from extender.sources.prometheus.client import Series
+from extender.sources.prometheus.client import Labels, Series, number
 from sim.layout import RESOURCES, Floats
 
 Key = TypeVar("Key", bound=Hashable)
@@ -23,15 +23,23 @@ class Grid(Generic[Key]):
     def values(self) -> Floats:
         return self._values[: len(self.row_of)]
 
-    def add(self, key: Key, resource: int, series: Series) -> None:
-        row = self.row_of.setdefault(key, len(self.row_of))
-        if row == len(self._values):
+    def add(self, batch: Sequence[Series], resource: int, key_of: Callable[[Labels], Key | None]) -> None:
+        """Series without a key are left out. All go in at once, since each may bring but one point."""
+        row_of, steps = self.row_of, self._values.shape[-1]
+        rows: list[int] = []
+        points: list[tuple[float, str]] = []
+        for series in batch:
+            if (key := key_of(series.labels)) is not None:
+                rows += [row_of.setdefault(key, len(row_of))] * len(series.values)
+                points += series.values
+        while len(row_of) > len(self._values):
             self._values = np.concatenate([self._values, np.full_like(self._values, np.nan)])
-        line = self._values[row, resource]
-        at, amounts = np.array(series.points()).reshape(-1, 2).T
-        columns = np.rint((at - self._start) / self._step).astype(np.int64)
-        sound = (columns >= 0) & (columns < len(line)) & (amounts >= 0) & (amounts < 1e30)
-        line[columns[sound]] = np.fmax(line[columns[sound]], amounts[sound])
+        columns = np.rint((np.array([at for at, _ in points]) - self._start) / self._step)
+        amounts = np.array([number(text) for _, text in points])
+        sound = (columns >= 0) & (columns < steps) & (amounts >= 0) & (amounts < 1e30)
+        lines = np.array(rows, np.int64)[sound] * len(RESOURCES) + resource
+        places = lines * steps + columns[sound].astype(np.int64)
+        np.fmax.at(self._values.reshape(-1), places, amounts[sound].astype(np.float32))
 
 
 def hourly(values: Floats, hours: int) -> tuple[Floats, Floats]:

@@ -28,7 +28,9 @@ class NodeMatcher:
 
     def match(self, labels: Mapping[str, str]) -> str | None:
         for label in self._labels:
-            host = host_of(labels.get(label, "")).lower()
+            if (text := labels.get(label, "")) in self._names:
+                return text
+            host = host_of(text).lower()
             if name := host if host in self._names else self._by_address.get(host):
                 return name
         return None

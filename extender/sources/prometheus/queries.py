@@ -6,6 +6,10 @@ from extender.config.schema import PrometheusConfig
 
 __all__ = ["UsageQueries", "usage_queries"]
 
+# What a pod's name may end in; first the characters that generated names draw from evenly.
+_ENDINGS = "bcdfghjklmnpqrstvwxz2456789013aeiouy"
+MOST_POD_GROUPS = 27
+
 
 @dataclass(frozen=True, slots=True)
 class UsageQueries:
@@ -22,8 +26,17 @@ class UsageQueries:
     """`owner_kind` and `owner_name` for each pod. It is empty without kube-state-metrics."""
 
 
-def usage_queries(config: PrometheusConfig) -> UsageQueries:
-    """The defaults, with those that the configuration overrides."""
+def pod_groups(count: int) -> list[str]:
+    """Up to `count` label matchers, of which every pod meets one. They are of about the same size."""
+    count = min(count, MOST_POD_GROUPS)
+    if count < 2:
+        return [""]
+    endings = [_ENDINGS[first::count] for first in range(1, count)]
+    return [f'pod!~".*[{"".join(endings)}]"', *(f'pod=~".*[{some}]"' for some in endings)]
+
+
+def usage_queries(config: PrometheusConfig, pods: str = "") -> UsageQueries:
+    """The defaults, with those that the configuration overrides. A matcher in `pods` narrows only defaults."""
 
     def series(name: str, *matchers: str) -> str:
         extra = config.selector.strip().strip("{},")
@@ -38,7 +51,7 @@ def usage_queries(config: PrometheusConfig) -> UsageQueries:
     total, available = series("node_memory_MemTotal_bytes"), series("node_memory_MemAvailable_bytes")
     # The root cgroup stands in for node-exporter. Pod-level series have no container, and pause has none
     # or "POD". The inner `max` counts once what two jobs scrape, or what lingers after a restart.
-    root, real = ('id="/"',), ('container!=""', 'container!="POD"', 'pod!=""')
+    root, real = ('id="/"',), ('container!=""', 'container!="POD"', 'pod!=""', pods)
     cpu, memory = "container_cpu_usage_seconds_total", "container_memory_working_set_bytes"
     own = config.queries
     return UsageQueries(
@@ -53,5 +66,5 @@ def usage_queries(config: PrometheusConfig) -> UsageQueries:
         own.pod_cpu or f"sum by ({pod}) (max by ({pod},container) ({rate(series(cpu, *real))}))",
         own.pod_memory or f"sum by ({pod}) (max by ({pod},container) ({series(memory, *real)}))",
         own.pod_time or f"max by (namespace,pod) (timestamp({series(memory, *real)}))",
-        own.pod_owner or f"max by (namespace,pod,owner_kind,owner_name) ({series('kube_pod_owner')})",
+        own.pod_owner or f"max by (namespace,pod,owner_kind,owner_name) ({series('kube_pod_owner', pods)})",
     )

@@ -8,13 +8,13 @@ from itertools import chain, islice
 from extender.cluster.mirror import KnownNode
 from extender.config.schema import PrometheusConfig
 from extender.pacing import Pacer
-from extender.sources.prometheus.client import PrometheusClient
+from extender.sources.prometheus.client import Labels, PrometheusClient
 from extender.sources.prometheus.matching import NodeMatcher
 from extender.sources.prometheus.queries import usage_queries
 from extender.sources.source import Kind, MetricSource, Samples
 
 SAMPLES_PER_PIECE = 256
-Naming = Callable[[Mapping[str, str]], str]
+Naming = Callable[[Labels], str]
 
 
 async def matcher_for(nodes: Mapping[str, KnownNode], node_label: str, pacer: Pacer) -> NodeMatcher:
@@ -25,7 +25,7 @@ async def matcher_for(nodes: Mapping[str, KnownNode], node_label: str, pacer: Pa
     return matcher
 
 
-def pod_name(labels: Mapping[str, str]) -> str:
+def pod_name(labels: Labels) -> str:
     return f"{labels.get('namespace', '')}/{labels.get('pod', '')}"
 
 

@@ -25,7 +25,11 @@ def recorded(pods, part=STEPS, sized=("a", "b"), resources=(CPU, MEMORY)):
         grid = Grid(first, 1, part)
         for key, steps in pods.items():
             for resource in resources:
-                grid.add(key, resource, Series({}, values=tuple((step, "1") for step in steps)))
+                grid.add(
+                    [Series({}, values=tuple((step, "1") for step in steps))],
+                    resource,
+                    lambda _, key=key: key,
+                )
         ledger.add(first, Grid(first, 1, part), grid, lambda pod: f"shop/StatefulSet/{pod}")
     return assemble("x", ledger, facts, 0)
 

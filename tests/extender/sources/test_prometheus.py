@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import ssl
+import string
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from extender.local import objects, wait_until
 from extender.local.certificates import Authority
 from extender.remote import RemoteError
 from extender.sources.prometheus.client import PrometheusClient
+from extender.sources.prometheus.queries import pod_groups, usage_queries
 from sim.clock import ManualClock
 from sim.layout import CPU, GIB, HOUR_SECONDS, MEMORY, TICKS
 from tests.extender.calling import admin, metric, scores
@@ -28,6 +30,8 @@ NOW = 1_749_990_600  # 12:30 UTC
 WEEK = list(range(NOW - TICKS * HOUR_SECONDS, NOW + 1, 150))
 LATELY = WEEK[-20:]
 ADDRESSES = {"by-name": "10.0.0.1", "by-ipv4": "10.0.0.2", "by-ipv6": "fd00::3", "no-exporter": "10.0.0.4"}
+MANY = [f"pod-{ending}" for ending in string.ascii_lowercase + string.digits + "A_.-é+#@!%&*=^"]
+SIZES = range(1, len(MANY) + 1)
 # bcrypt of "secret".
 PASSWORD_HASH = "$2b$04$9ossehSRTDS8.wY/oiKCi.LujapJ/4jAVm2InHDLY8EMq72NXHSve"
 
@@ -71,6 +75,21 @@ def prometheus():
         server.load(
             cadvisor(again, "shop", "web-5d8f7c9b6-q7w9z", LATELY, steady(2, LATELY), steady(4 * GIB, LATELY))
         )
+        yield server
+
+
+@pytest.fixture(scope="module")
+def many_pods():
+    needs_prometheus()
+    home, times = {"instance": "by-name"}, WEEK[-60:]
+    with PrometheusServer() as server:
+        server.load(node_exporter(home, times, steady(15, times), steady(20 * GIB, times)))
+        for name, size in zip(MANY, SIZES, strict=True):
+            server.load(
+                cadvisor(
+                    home, "shop", name, times, steady(size / 100, times), steady(size * GIB / 100, times)
+                )
+            )
         yield server
 
 
@@ -165,6 +184,52 @@ def test_backfill_gives_the_week_including_pods_that_no_longer_exist(prometheus,
         job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "report-29999999", "uid": "1"}}
         scores(extender, objects.pod("tonight", namespace="shop", owner=job | {"spec": {}}), ADDRESSES)
         assert admin(extender, "/api/decisions/shop/tonight")["profile"]["cpuPeakCores"] > 7
+
+
+@pytest.mark.parametrize(
+    ("points", "queries", "parts"),
+    [
+        (10_000, {}, (1, 1)),
+        (200, {}, (3, 1)),
+        (100, {}, (6, 1)),
+        (100, {"podMemory": 'container_memory_working_set_bytes{container="",image=""}'}, (1, 6)),
+    ],
+    ids=["whole", "three groups", "six groups", "overridden"],
+)
+def test_many_pods_are_backfilled_in_groups_and_each_once(
+    many_pods, tmp_path, monkeypatch, points, queries, parts
+):
+    """`parts` are the different queries about memory for one hour, and the time ranges of each."""
+    asked, ask = [], PrometheusClient.range
+    monkeypatch.setattr(PrometheusClient, "range", lambda *given: asked.append(given[1:4]) or ask(*given))
+    pods = [objects.pod(name, namespace="shop", node_name="by-name") for name in MANY]
+    backfill = {"pauseSeconds": 0, "pointsPerQuery": points}
+    with (
+        ScriptedServer([objects.node("by-name")], pods) as cluster,
+        serving(cluster, tmp_path, many_pods.url, backfill=backfill, queries=queries) as extender,
+    ):
+        wait_until(lambda: metric(extender, "backfill_progress_ratio") > 0, "the last hour")
+    state, hour = extender.service.state, NOW // HOUR_SECONDS - 1
+    rows = [state.workloads.row_of[f"shop/Pod/{name}"] for name in MANY]
+    assert state.workloads.mean[rows, :, hour % TICKS] == pytest.approx(np.outer(SIZES, [0.01, GIB / 100]))
+    remainder = state.remainders.mean[0, :, hour % TICKS]
+    assert remainder == pytest.approx([15 - sum(SIZES) / 100, (20 - sum(SIZES) / 100) * GIB], rel=1e-4)
+    mine = [
+        each
+        for each in asked
+        if each[2] // HOUR_SECONDS == hour and 'container="' in each[0].replace("!", "")
+    ]
+    texts = [query for query, _, _ in mine if "memory" in query]
+    assert (len(set(texts)), len(texts)) == (parts[0], parts[0] * parts[1])
+
+
+@pytest.mark.parametrize("count", [1, 2, 26, 27, 1000])
+def test_every_pod_is_in_one_group(many_pods, count):
+    config = PrometheusConfig(url=many_pods.url)
+    queries = [usage_queries(config, group).pod_memory for group in pod_groups(count)]
+    found = [collect(config, lambda client, query=query: client.instant(query, NOW)) for query in queries]
+    assert len(found) == min(count, 27)
+    assert sorted(round(100 * size / GIB) for group in found for _, size in group) == list(SIZES)
 
 
 def test_backfill_starts_after_readiness_and_asks_for_less_when_refused(cluster, tmp_path):
