@@ -52,21 +52,21 @@ class KubeletSource(MetricSource):
         names = sorted(last, key=last.__getitem__, reverse=True)
         sound, failed = ([name for name in names if last[name][1] == kind] for kind in (False, True))
         total, faults = len(names), []
-        replies: asyncio.Queue[tuple[str, str | RemoteError]] = asyncio.Queue()
+        replies: asyncio.Queue[tuple[str, str | RemoteError, asyncio.Event]] = asyncio.Queue()
 
         async def fetch_some(first: list[str], then: list[str]) -> None:
             while True:
-                # The workers wake together, and a request must not wait for all their calls to be sent.
+                # The workers start together, and a request must not wait for all their calls to be sent.
                 await self._pacer.pause()
                 if not (first or then):
                     return
-                name = (first or then).pop()
+                name, taken = (first or then).pop(), asyncio.Event()
                 try:
-                    replies.put_nowait((name, await self._fetch(name)))
+                    replies.put_nowait((name, await self._fetch(name), taken))
                 except RemoteError as error:
-                    replies.put_nowait((name, error))
-                # A bounded queue would let later replies overtake one that waits for room.
-                await replies.join()
+                    replies.put_nowait((name, error, taken))
+                # One call for each reply taken keeps the replies in order, and from arriving in waves.
+                await taken.wait()
 
         # Those that failed must not use up the others' time, nor wait for ever: they get one worker.
         workers = [
@@ -75,8 +75,8 @@ class KubeletSource(MetricSource):
         ]
         try:
             for _ in range(total):
-                name, reply = await replies.get()
-                replies.task_done()
+                name, reply, taken = await replies.get()
+                taken.set()
                 await self._pacer.pause()
                 try:
                     if isinstance(reply, RemoteError):
