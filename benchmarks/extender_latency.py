@@ -37,12 +37,19 @@ def kubeconfig(folder, port, authority):
     return folder / "kubeconfig"
 
 
-def measure(port, fleet, candidates, seconds, verb="prioritize", end="\n"):
-    """Prints and returns p50, p99 and the longest. Each request is about a new pod, on a run of nodes."""
+def measure(port, fleet, candidates, seconds, verb="prioritize", end="\n", done=lambda: True):
+    """Prints and returns p50, p99 and the longest. Each request is about a new pod, on a run of nodes.
+
+    It goes on for `seconds`, and for as many again until `done()`.
+    """
     random, caller, times, sizes = np.random.default_rng(candidates), Caller(port), [], []
     names = [json.dumps(fleet.node_name(node)) for node in range(fleet.nodes)] * 2
     deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+    while True:
+        if time.monotonic() >= deadline:
+            if done():
+                break
+            deadline += seconds
         pod, first = int(random.integers(10**9, 10**10)), random.integers(fleet.nodes)
         offered = ",".join(names[first : first + candidates])
         body = f'{{"Pod":{fleet.pod(pod, bound=False)},"Nodes":null,"NodeNames":[{offered}]}}'
@@ -58,13 +65,15 @@ def measure(port, fleet, candidates, seconds, verb="prioritize", end="\n"):
 
 
 @contextmanager
-def serving(folder, fleet, policy, source="api", poll_seconds=POLL_SECONDS):
+def serving(folder, fleet, policy, source="api", poll_seconds=POLL_SECONDS, backfill=None):
     """The extender, ready, beside a stand-in for the fleet's API server and metric source."""
     authority, port = Authority(folder / "tls"), free_port()
     command = [sys.executable, "-m", "benchmarks.extender_stand_in", str(fleet.nodes), source, str(port)]
     with Process([*command, *authority.issue("stand-in")], folder / "stand-in.log") as stand_in:
         stand_in.wait_ready(lambda: not socket.create_connection(("127.0.0.1", port)).close())
         metrics = SOURCES[source].configuration(f"https://127.0.0.1:{port}", str(authority.certificate))
+        if backfill:
+            metrics["prometheus"]["backfill"] = backfill
         config = {
             "policy": policy,
             "filter": {"enabled": True, "maxCpu": 0.7},
@@ -96,7 +105,7 @@ def run(nodes, policy, seconds):
     return figures
 
 
-def check_health(served, fleet, coverage=0.98, verb="prioritize"):
+def check_health(served, fleet, verb="prioritize"):
     """Quick answers count only from an extender that did its work."""
     work = ("filtered_nodes_total", {}) if verb == "filter" else ("decisions_total", {"outcome": "steered"})
     for name, labels, holds in (
@@ -106,7 +115,7 @@ def check_health(served, fleet, coverage=0.98, verb="prioritize"):
         ("watch_restarts_total", {}, lambda value: value == 0),
         ("nodes", {"state": "fresh"}, lambda value: value == fleet.nodes),
         ("pods", {"state": "bound"}, lambda value: abs(value - fleet.pods) <= 1),
-        ("history_coverage_ratio", {"kind": "workloads"}, lambda value: value > coverage),
+        ("history_coverage_ratio", {"kind": "workloads"}, lambda value: value > 0.98),
     ):
         if not holds(value := served.metric(f"dovetail_{name}", **labels)):
             sys.exit(f"dovetail_{name} {labels} is {value}\n{served.process.log()[-3000:]}")
