@@ -86,8 +86,8 @@ class KubernetesApi:
     @asynccontextmanager
     async def get(
         self, path: str, query: Mapping[str, str], silence_seconds: float
-    ) -> AsyncIterator[aiohttp.StreamReader]:
-        """The body of a 200 reply. Anything else raises `RemoteError`, also while it is being read."""
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A 200 reply. Anything else raises `RemoteError`, also while it is being read."""
         what = f"GET {path}"
         with remote_errors(what):
             used = self._client
@@ -98,7 +98,7 @@ class KubernetesApi:
                 response = await self._send(path, query, silence_seconds)
             async with response:
                 await require_ok(what, response)
-                yield response.content
+                yield response
 
     async def pages(
         self, path: str, kind: type[Item], query: Mapping[str, str], silence_seconds: float
@@ -107,8 +107,8 @@ class KubernetesApi:
         items = msgspec.json.Decoder(list[kind])  # type: ignore[valid-type]
         while True:
             splitter: ArraySplitter[Item] = ArraySplitter("items", items)
-            async with self.get(path, query, silence_seconds) as body:
-                async for chunk in body.iter_chunked(CHUNK_BYTES):
+            async with self.get(path, query, silence_seconds) as response:
+                async for chunk in response.content.iter_chunked(CHUNK_BYTES):
                     yield Page(splitter.feed(chunk))
                 page = msgspec.json.decode(splitter.rest(), type=Page[kind])  # type: ignore[valid-type]
             yield page

@@ -11,6 +11,7 @@ from typing import Generic, Protocol, TypeVar
 import msgspec
 
 from extender.cluster.api import Item, KubernetesApi
+from extender.cluster.gathering import gathered
 from extender.cluster.objects import NodeObject, PodObject
 from extender.json_stream import CHUNK_BYTES
 from extender.pacing import Pacer
@@ -149,12 +150,16 @@ class Watch(Generic[Watched]):
         }
         events = msgspec.json.Decoder(_Event[self._kind])  # type: ignore[name-defined]
         path, unfinished = f"/api/v1/{self._resource}", b""
-        async with self._api.get(path, query, self._watch_seconds * SILENCE_MARGIN) as body:
+        silence_seconds = self._watch_seconds * SILENCE_MARGIN
+        async with (
+            self._api.get(path, query, silence_seconds) as response,
+            aclosing(gathered(response)) as chunks,
+        ):
             self._metrics.watch_up.labels(self._resource).set(1)
-            async for chunk in body.iter_chunked(CHUNK_BYTES):
+            async for chunk in chunks:
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
                 for index, line in enumerate(filter(bytes.strip, lines)):
-                    # A short chunk was waited for, so requests have just had their turn.
+                    # A short chunk has only just arrived, so requests have had their turn.
                     if index or len(chunk) == CHUNK_BYTES:
                         await self._pacer.pause()
                     event = _event_in(line, events, path)

@@ -102,8 +102,8 @@ class KubeletSource(MetricSource):
                 if self._config.route == "direct":
                     return await self._fetch_directly(name)
                 path = f"/api/v1/nodes/{quote(name)}/proxy{PATH}"
-                async with self._api.get(path, {}, self._timeout_seconds) as body:
-                    return (await body.read()).decode()
+                async with self._api.get(path, {}, self._timeout_seconds) as response:
+                    return (await response.content.read()).decode()
 
     async def _fetch_directly(self, name: str) -> str:
         node = self._nodes.get(name)

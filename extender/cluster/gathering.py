@@ -1,0 +1,48 @@
+"""Reading a busy stream in batches.
+
+Waking for one watch event costs more than the event does. A quiet stream is still read as it comes.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from time import monotonic
+
+import aiohttp
+
+from extender.json_stream import CHUNK_BYTES
+
+GATHER_SECONDS = 0.025
+# Gathering begins after this many reads in one second, and lasts while each wait brings something.
+BUSY_READS = 50
+# A stream that brought this much at once may be behind, and must not be slowed.
+BACKLOG_BYTES = 2 * CHUNK_BYTES
+
+
+async def gathered(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
+    """The body in chunks. One shorter than `CHUNK_BYTES` was all that had arrived."""
+    body, reads = response.content, 0
+    counting_since = last_read = monotonic()
+    while chunk := await body.read(CHUNK_BYTES):
+        now, batch_bytes = monotonic(), 0
+        if (now - last_read > 2 * GATHER_SECONDS) if reads >= BUSY_READS else (now - counting_since > 1):
+            reads, counting_since = 0, now
+        while chunk:
+            batch_bytes += len(chunk)
+            yield chunk
+            chunk = body.read_nowait(CHUNK_BYTES)
+        reads, last_read = reads + 1, monotonic()
+        if reads >= BUSY_READS and batch_bytes < BACKLOG_BYTES:
+            await _look_away(response)
+
+
+async def _look_away(response: aiohttp.ClientResponse) -> None:
+    """Call with nothing buffered, so that aiohttp has no pause of its own in force."""
+    transport = response.connection.transport if response.connection else None
+    if transport is None or transport.is_closing():
+        return
+    transport.pause_reading()
+    try:
+        await asyncio.sleep(GATHER_SECONDS)
+    finally:
+        if not transport.is_closing():
+            transport.resume_reading()
