@@ -1,4 +1,4 @@
-"""The compiled twins of `naming`, `points` and `likeliest`, equal to them bit for bit."""
+"""The compiled twins of `naming`, `points`, `outlooks` and `likeliest`, equal to them bit for bit."""
 
 cimport cython
 cimport numpy as cnp
@@ -10,10 +10,12 @@ from libc.math cimport fabs, isfinite, rint
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy
 
-from sim._arrays cimport checked, data_of, doubles, floats, indices, ints, plain, zeros
+from sim._arrays cimport bools, checked, data_of, doubles, floats, floats_of, indices, ints, peak_with, plain, zeros
 
 import msgspec
 
+from extender.placement.decisions import NodeOutlook
+from sim import layout
 from sim.compiled import DEFINITIONS
 from sim.policy import MAX_POINTS
 
@@ -120,6 +122,24 @@ def scores_reply(list names not None, rows, points):
     # The bracket takes the place of the last comma.
     place = append(place - (hosts.count > 0), "]", 1)
     return start[: place - start]
+
+
+# Outlooks
+
+
+def outlooks_of(nodes, profile, list rows not None, list points not None):
+    cdef Py_ssize_t row, ticks = layout.TICKS
+    cdef const float* added = floats(profile, 2 * ticks)
+    cdef const float* used
+    cdef const float* scale
+    names, shares, per_unit, stale, result = nodes.keys, nodes.shares, nodes.per_unit, nodes.stale, []
+    if len(rows) != len(points):
+        raise ValueError("every row needs its points")
+    for row, score in zip(rows, points):
+        used, scale = floats_of(shares, row, 2 * ticks), floats_of(per_unit, row, 2)
+        cpu, memory = peak_with(used, added, scale[0], ticks), peak_with(used + ticks, added + ticks, scale[1], ticks)
+        result.append(NodeOutlook(str(names[row]), score, cpu, memory, bools(stale, len(shares))[row] != 0))
+    return tuple(result)
 
 
 # Likeliest

@@ -8,15 +8,16 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from extender.placement.decisions import Decision, NodeOutlook, Profile, ZoomStep
+from extender.placement.decisions import Decision, Profile, ZoomStep
+from extender.placement.outlooks import outlooks_of
 from extender.placement.points import best_of
 from extender.telemetry.metrics import Metrics
 from sim.dilation.descent import Zoom
-from sim.layout import Floats, Ints
+from sim.layout import Ints
 from sim.policy import Advice
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
-from sim.state.shares import peaks_with, summary_of
+from sim.state.shares import summary_of
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +81,7 @@ class Journal:
             among, costs = np.arange(len(rows)), state.nodes.peak[rows]
         best = best_of(points, among, costs, BEST_NODES)
         decision.costed = len(among)
-        decision.best = self._outlooks(profile, [*map(rows.item, best)], [*map(points.item, best)])
+        decision.best = outlooks_of(state.nodes, profile, [*map(rows.item, best)], [*map(points.item, best)])
 
     def settle(self, name: str, pod: Pod, node_name: str) -> None:
         """Note where a pod landed. Call while it is counted on no node."""
@@ -94,7 +95,7 @@ class Journal:
         preferred = first is not None and first.points > 0
         won = first is None or points >= first.points
         rival = row if won or first is None else nodes.row_of.get(first.node, row)
-        decision.landed, chosen = self._outlooks(self._state.profile(pod), [row, rival], [points, points])
+        decision.landed, chosen = outlooks_of(nodes, self._state.profile(pod), [row, rival], [points, points])
         if decision.outcome not in ("steered", "calm", "withheld"):
             return
         result = "no_preference" if not preferred else "first_choice" if won else "other"
@@ -111,10 +112,3 @@ class Journal:
             fields |= {"node": node_name, "first_choice": chosen.node}
             peaks = {"cpu_peak": decision.landed.cpu_peak, "first_choice_cpu_peak": chosen.cpu_peak}
             log.log(level, "pod landed", extra=fields | {key: round(peak, 3) for key, peak in peaks.items()})
-
-    def _outlooks(self, profile: Floats, rows: list[int], points: list[int]) -> tuple[NodeOutlook, ...]:
-        nodes = self._state.nodes
-        return tuple(
-            NodeOutlook(str(nodes.keys[row]), score, cpu, memory, nodes.stale.item(row))
-            for row, score, (cpu, memory) in zip(rows, points, peaks_with(nodes, rows, profile), strict=True)
-        )

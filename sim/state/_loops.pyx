@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from sim._arrays cimport bools, checked, data_of, doubles, floats, ints
+from sim._arrays cimport bools, checked, data_of, doubles_of, floats_of, int_of, peak_with
 
 from sim import layout
 
@@ -14,30 +14,7 @@ cnp.import_array()
 cdef Py_ssize_t RESOURCES = len(layout.RESOURCES), TICKS = layout.TICKS, CPU = layout.CPU
 
 
-cdef inline float* floats_of(array, Py_ssize_t row, Py_ssize_t width) except NULL:
-    cdef Py_ssize_t rows = len(array)
-    return floats(array, rows * width) + checked(row, rows) * width
-
-
-cdef inline double* doubles_of(array, Py_ssize_t row, Py_ssize_t width) except NULL:
-    cdef Py_ssize_t rows = len(array)
-    return doubles(array, rows * width) + checked(row, rows) * width
-
-
-cdef inline int64_t* int_of(array, Py_ssize_t row) except NULL:
-    cdef Py_ssize_t rows = len(array)
-    return ints(array, rows) + checked(row, rows)
-
-
 # Shares
-
-
-cdef inline float peak_with(const float* used, const float* added, float scale) noexcept:
-    cdef float top = -INFINITY
-    cdef Py_ssize_t tick
-    for tick in range(TICKS):
-        top = max(used[tick] + added[tick] * scale, top)
-    return top
 
 
 def add_replica(nodes, Py_ssize_t node, workloads, Py_ssize_t workload, int sign):
@@ -53,21 +30,9 @@ def add_replica(nodes, Py_ssize_t node, workloads, Py_ssize_t workload, int sign
     for resource in range(RESOURCES):
         scale = sign * per_unit[resource]
         ceiling[resource] += highest[resource] * scale
-        peak[0] = max(peak_with(shares + resource * TICKS, forecast + resource * TICKS, scale), peak[0])
+        peak[0] = max(peak_with(shares + resource * TICKS, forecast + resource * TICKS, scale, TICKS), peak[0])
         for at in range(resource * TICKS, (resource + 1) * TICKS):
             shares[at] += forecast[at] * scale
-
-
-def peaks_with(nodes, rows, profile):
-    cdef const float* added = floats(profile, RESOURCES * TICKS)
-    cdef const float* shares
-    cdef const float* per_unit
-    cdef Py_ssize_t at
-    result = []
-    for row in rows:
-        shares, per_unit = floats_of(nodes.shares, row, RESOURCES * TICKS), floats_of(nodes.per_unit, row, RESOURCES)
-        result.append([peak_with(shares + at * TICKS, added + at * TICKS, per_unit[at]) for at in range(RESOURCES)])
-    return result
 
 
 def summary_of(workloads, Py_ssize_t workload):
@@ -76,7 +41,7 @@ def summary_of(workloads, Py_ssize_t workload):
     cdef Py_ssize_t at, hours = 0
     for at in range(TICKS):
         hours += isfinite(known[at]) != 0
-    return hours, [peak_with(forecast + at * TICKS, forecast, 0) for at in range(RESOURCES)]
+    return hours, [peak_with(forecast + at * TICKS, forecast, 0, TICKS) for at in range(RESOURCES)]
 
 
 # Counting

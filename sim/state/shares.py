@@ -3,7 +3,6 @@
 import numpy as np
 
 from sim.compiled import twin_in
-from sim.layout import Floats
 from sim.state.nodes import Nodes
 from sim.state.pods import Workloads
 
@@ -15,15 +14,6 @@ def add_replica(nodes: Nodes, node: int, workloads: Workloads, workload: int, si
     shares += workloads.forecast[workload] * per_unit[:, None]
     nodes.ceiling[node] += workloads.ceiling[workload] * per_unit
     nodes.peak[node] = shares.max()
-
-
-@twin_in("sim.state._loops")
-def peaks_with(nodes: Nodes, rows: list[int], profile: Floats) -> list[list[float]]:
-    """Each node's highest share of each resource, were a pod with this forecast on it."""
-    peaks: list[list[float]] = (
-        (nodes.shares[rows] + profile * nodes.per_unit[rows][..., None]).max(axis=2).tolist()
-    )
-    return peaks
 
 
 @twin_in("sim.state._loops")

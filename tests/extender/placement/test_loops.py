@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from extender.placement.likeliest import likeliest_node
 from extender.placement.naming import RowFinder, names_in
+from extender.placement.outlooks import outlooks_of
 from extender.placement.points import best_of, scores_reply, whole_points, with_points
 from sim.compiled import DEFINITIONS
-from sim.layout import GIB
+from sim.layout import GIB, TICKS
 from sim.policy import SchedulerProfile
 from sim.state.pods import Pod
 from tests.twins import mixed_cluster, needs_compiler
@@ -108,6 +109,20 @@ def test_the_likeliest_node(count, profile, requests):
     assert_equals_definition(likeliest_node, nodes, Pod("p", "w", requests), rows, points, profile)
 
 
+@given(st.lists(st.integers(0, 19), max_size=6), st.integers(0, 100))
+def test_outlooks(rows, seed):
+    profile = (np.random.default_rng(seed).random((2, TICKS)) * [[2], [GIB]]).astype(np.float32)
+    assert_equals_definition(outlooks_of, mixed_cluster(20, seed).nodes, profile, rows, rows[::-1])
+
+
+@pytest.mark.parametrize(
+    "profile", [np.ones((2, 167), np.float32), np.ones((2, 168)), np.ones((168, 2), np.float32).T, None, [1]]
+)
+def test_an_array_of_another_size_type_or_order_is_an_error(profile):
+    with pytest.raises((ValueError, TypeError)):
+        outlooks_of(mixed_cluster(1, 0).nodes, profile, [0], [0])
+
+
 def test_rows_outside_the_arrays_are_errors():
     nodes, pod, two = mixed_cluster(3, 0).nodes, Pod("p", "w", (1, GIB)), np.ones(2, np.int64)
     for function, *arguments in (
@@ -116,6 +131,9 @@ def test_rows_outside_the_arrays_are_errors():
         (likeliest_node, nodes, pod, two, two[:1], SchedulerProfile()),
         (scores_reply, ["only"], two, two),
         (with_points, two, two[:1]),
+        (outlooks_of, nodes, np.ones((2, TICKS), np.float32), [99], [1]),
+        (outlooks_of, nodes, np.ones((2, TICKS), np.float32), [-1], [1]),
+        (outlooks_of, nodes, np.ones((2, TICKS), np.float32), [1], []),
         (best_of, two, 2 * two, np.ones(2, np.float32), 1),
     ):
         with pytest.raises((IndexError, ValueError)):

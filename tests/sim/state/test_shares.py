@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sim.compiled import DEFINITIONS
-from sim.state.shares import add_replica, peaks_with, summary_of
+from sim.state.shares import add_replica, summary_of
 from tests.twins import mixed_cluster, needs_compiler
 
 pytestmark = needs_compiler
@@ -26,8 +26,6 @@ def test_the_twins_equal_their_definitions_bit_for_bit(state):
     for node, workload, sign in rng.integers([0, 0, 0], [20, 16, 2], (200, 3)).tolist():
         add_replica(nodes, node, workloads, workload, 2 * sign - 1)
         DEFINITIONS["add_replica"](expected, node, workloads, workload, 2 * sign - 1)
-        arguments = nodes, [node, 3], workloads.forecast[workload]
-        assert peaks_with(*arguments) == DEFINITIONS["peaks_with"](*arguments)
         assert summary_of(workloads, workload) == DEFINITIONS["summary_of"](workloads, workload)
     for column in ("shares", "ceiling", "peak"):
         np.testing.assert_array_equal(getattr(nodes, column), getattr(expected, column))
@@ -39,16 +37,7 @@ def test_a_row_outside_the_arrays_is_an_error(state, row):
     for function, *arguments in (
         (add_replica, nodes, row, workloads, 0, 1),
         (add_replica, nodes, 0, workloads, row, 1),
-        (peaks_with, nodes, [row], workloads.forecast[0]),
         (summary_of, workloads, row),
     ):
         with pytest.raises(IndexError):
             function(*arguments)
-
-
-@pytest.mark.parametrize(
-    "profile", [np.ones((2, 167), np.float32), np.ones((2, 168)), np.ones((168, 2), np.float32).T, None, [1]]
-)
-def test_an_array_of_another_size_type_or_order_is_an_error(state, profile):
-    with pytest.raises((ValueError, TypeError)):
-        peaks_with(state.nodes, [0], profile)
