@@ -9,6 +9,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.client import HTTPSConnection
+from itertools import accumulate
+from math import comb
 from statistics import mean, median
 from urllib.parse import urlsplit
 
@@ -103,6 +105,14 @@ def compare(cluster, served, fleet, idle_url, rounds, count):
     return rates
 
 
+def interval_of_median(values):
+    """At least 95 % sure, by the sign test. Under six values there is none, and this is their range."""
+    count, ordered = len(values), sorted(values)
+    tails = accumulate(comb(count, below) / 2**count for below in range(count))
+    left_out = max(sum(tail <= 0.025 for tail in tails) - 1, 0)
+    return ordered[left_out], ordered[-1 - left_out]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--policy", default=Config().policy)
@@ -126,9 +136,10 @@ def main():
     for name, least in TARGETS.items():
         ratios = [ours / other for ours, other in zip(rates["ours"], rates[name], strict=True)]
         missed |= median(ratios) < least
+        low, high = interval_of_median(ratios)
         print(
             f"{'met   ' if median(ratios) >= least else 'MISSED'} ours / {name}: {median(ratios):.2f} "
-            f"({min(ratios):.2f} to {max(ratios):.2f}), at least {least}"
+            f"(95 % interval {low:.2f} to {high:.2f}), at least {least}"
         )
     sys.exit(missed)
 
