@@ -69,11 +69,11 @@ cdef inline bint is_better(int64_t points, double cost, int64_t other_points, do
 
 
 def best_of(points, among, costs, Py_ssize_t count):
-    among, costs = plain(among, cnp.NPY_INT64), plain(costs, cnp.NPY_FLOAT32)
+    among, costs = plain(among, cnp.NPY_INT64), plain(costs, cnp.NPY_FLOAT64)
     cdef Py_ssize_t at, top, size = len(among)
     cdef const int64_t* given = ints(points, len(points))
     cdef const int64_t* places = indices(among, len(points))
-    cdef const float* cost = floats(costs, size)
+    cdef const double* cost = doubles(costs, size)
     cdef bytearray marks = bytearray(size)
     cdef char* taken = marks
     best = []

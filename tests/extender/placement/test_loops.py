@@ -88,7 +88,8 @@ def test_points(raw, count):
     among = rng.permutation(len(raw))[: len(raw) // 2 + 1]
     assert_equals_definition(with_points, rows, points)
     assert_equals_definition(scores_reply, [f"n{row}" for row in range(40)], rows, points)
-    assert_equals_definition(best_of, points, among, rng.integers(0, 3, len(among)).astype(np.float32), count)
+    for kind in (np.float32, np.float64):
+        assert_equals_definition(best_of, points, among, rng.integers(0, 3, len(among)).astype(kind), count)
 
 
 @pytest.mark.parametrize("points", [[1, np.nan], [1, np.inf], [-np.inf, 1], [1], [[1, 2]]], ids=str)
