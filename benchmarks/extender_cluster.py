@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from extender.cluster.workloads import SUFFIX_CHARACTERS
 from extender.history.file import save_history
 from sim.layout import GIB, TICKS
 from sim.state.cluster_state import ClusterState
 from sim.state.history import hour_of
 
 CORES, MEMORY_GIB = 32, 128
-SUFFIX_CHARACTERS = "bcdfghjklmnpqrstvwxz2456789"
 STAMP = "2000-01-01T00:00:00Z"
 
 
@@ -39,7 +39,8 @@ class Fleet:
         return int(self.first_workloads[pod % self.pods])
 
     def pod_name(self, pod):
-        return f"service-{self.workload_of(pod)}-5d8f7c9b6-{pod:06d}{SUFFIX_CHARACTERS[pod % 27]}"
+        ending = SUFFIX_CHARACTERS[pod % len(SUFFIX_CHARACTERS)]
+        return f"service-{self.workload_of(pod)}-5d8f7c9b6-{pod:06d}{ending}"
 
     def node_cores(self):
         homes = np.arange(self.pods) % self.nodes

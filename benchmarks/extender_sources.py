@@ -101,15 +101,15 @@ class Kubelets:
 class Prometheus:
     """It evaluates nothing: it knows the default queries by their text, and their answers lie ready."""
 
-    QUERIES = ("node_cpu", "node_memory", "node_time", "pod_cpu", "pod_memory", "pod_time", "pod_owner")
     GROUP = re.compile(r',?pod([=!])~"\.\*\[(\w+)]"')
 
     def __init__(self, fleet):
         self.fleet, self.routes = fleet, [web.get("/api/v1/{route:query|query_range}", self.answer)]
-        self.series = {
-            query: [b""] * getattr(fleet, "pods" if "pod" in query else "nodes") for query in self.QUERIES
-        }
         self.named = {text: query for query, text in asdict(usage_queries(PrometheusConfig())).items()}
+        self.series = {
+            query: [b""] * getattr(fleet, "pods" if "pod" in query else "nodes")
+            for query in self.named.values()
+        }
         self.endings = [""] * fleet.pods
         for node, cores in enumerate(fleet.node_cores()):
             for query, value in (("node_cpu", cores), ("node_memory", NODE_KIB * 1024), ("node_time", "NOW")):

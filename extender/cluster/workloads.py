@@ -12,7 +12,8 @@ from sim.state.pods import Pod
 __all__ = ["describe", "workload_from_name", "workload_key", "workload_of", "workload_of_owner"]
 
 # Generated suffixes and template hashes are drawn from these characters, to avoid spelling words.
-_RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
+SUFFIX_CHARACTERS = "bcdfghjklmnpqrstvwxz2456789"
+_RANDOM = f"[{SUFFIX_CHARACTERS}]"
 _TEMPLATE_HASH = re.compile(rf"(.+)-{_RANDOM}{{6,10}}")
 # A CronJob names its Jobs after the Unix minute of their schedule. These span 2008 to 2046.
 _SCHEDULED = re.compile(r"(.+)-[23]\d{7}")

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+from extender.cluster.workloads import SUFFIX_CHARACTERS
 from extender.config.schema import PrometheusConfig
 
 __all__ = ["UsageQueries", "usage_queries"]
 
 # What a pod's name may end in; first the characters that generated names draw from evenly.
-_ENDINGS = "bcdfghjklmnpqrstvwxz2456789013aeiouy"
-MOST_POD_GROUPS = 27
+_ENDINGS = SUFFIX_CHARACTERS + "013aeiouy"
+MOST_POD_GROUPS = len(SUFFIX_CHARACTERS)
 
 
 @dataclass(frozen=True, slots=True)
