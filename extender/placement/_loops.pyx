@@ -12,8 +12,6 @@ from libc.string cimport memchr, memcmp, memcpy
 
 from sim._arrays cimport bools, checked, data_of, doubles, floats, floats_of, indices, ints, peak_with, plain, zeros
 
-import msgspec
-
 from extender.placement.decisions import NodeOutlook
 from sim import layout
 from sim.compiled import DEFINITIONS

@@ -1,7 +1,5 @@
 # `names_in` and `RowFinder`. Making 500 strings, only to look them up, takes longer than looking them up.
 
-cdef object NAMES = msgspec.json.Decoder(list[str] | None)
-
 
 cdef struct Text:
     const char* start
@@ -82,7 +80,7 @@ cdef class Names:
 
 def names_in(array):
     cdef Names names = Names()
-    return names if names.take_json(array) else NAMES.decode(array)
+    return names if names.take_json(array) else DEFINITIONS["names_in"](array)
 
 
 cdef struct Slot:

@@ -10,11 +10,13 @@ from sim.compiled import twin_in
 from sim.layout import Ints
 from sim.state.pods import Pod
 
+_NAMES = msgspec.json.Decoder(list[str] | None)
+
 
 @twin_in("extender.placement._loops")
 def names_in(array: msgspec.Raw) -> Sequence[str] | None:
     """From a JSON array of strings, or null. Raises what msgspec does for anything else."""
-    names: list[str] | None = msgspec.json.decode(array, type=list[str] | None)
+    names: list[str] | None = _NAMES.decode(array)
     return names
 
 
