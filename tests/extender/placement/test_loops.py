@@ -124,6 +124,12 @@ def test_an_array_of_another_size_type_or_order_is_an_error(profile):
         outlooks_of(mixed_cluster(1, 0).nodes, profile, [0], [0])
 
 
+@pytest.mark.parametrize("row", [-1, 99, 10**6])
+def test_there_is_no_outlook_for_a_row_outside_the_arrays(row):
+    with pytest.raises(IndexError):
+        outlooks_of(mixed_cluster(3, 0).nodes, np.ones((2, TICKS), np.float32), [row], [1])
+
+
 def test_rows_outside_the_arrays_are_errors():
     nodes, pod, two = mixed_cluster(3, 0).nodes, Pod("p", "w", (1, GIB)), np.ones(2, np.int64)
     for function, *arguments in (
@@ -132,8 +138,6 @@ def test_rows_outside_the_arrays_are_errors():
         (likeliest_node, nodes, pod, two, two[:1], SchedulerProfile()),
         (scores_reply, ["only"], two, two),
         (with_points, two, two[:1]),
-        (outlooks_of, nodes, np.ones((2, TICKS), np.float32), [99], [1]),
-        (outlooks_of, nodes, np.ones((2, TICKS), np.float32), [-1], [1]),
         (outlooks_of, nodes, np.ones((2, TICKS), np.float32), [1], []),
         (best_of, two, 2 * two, np.ones(2, np.float32), 1),
     ):
