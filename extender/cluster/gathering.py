@@ -24,7 +24,9 @@ async def gathered(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, No
     counting_since = last_read = monotonic()
     while chunk := await body.read(CHUNK_BYTES):
         now, batch_bytes = monotonic(), 0
-        if (now - last_read > 2 * GATHER_SECONDS) if reads >= BUSY_READS else (now - counting_since > 1):
+        fell_quiet = reads >= BUSY_READS and now - last_read > 2 * GATHER_SECONDS
+        never_got_busy = reads < BUSY_READS and now - counting_since > 1
+        if fell_quiet or never_got_busy:
             reads, counting_since = 0, now
         while chunk:
             batch_bytes += len(chunk)

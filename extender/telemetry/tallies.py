@@ -1,7 +1,7 @@
 """Counters and histograms for what happens to every pod.
 
-The library's own take a lock for each number that they change, which comes to a twentieth of a pod's cost.
-These are changed on the event loop alone.
+The library's own take a lock for each number that they change. These need none: they are changed on the
+event loop alone.
 """
 
 from bisect import bisect_left
