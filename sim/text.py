@@ -1,15 +1,17 @@
 """Reading text as people save it: gzipped or not, in whichever encoding."""
 
-import codecs
 import gzip
 import json
 import zlib
 from pathlib import Path
 
+import chardet
+
 from sim.errors import UserError
 from sim.layout import MIB
 
 MAX_TEXT_BYTES = 256 * MIB
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -23,13 +25,9 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
         raise UserError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
     if len(content) > max_bytes:
         raise UserError(f"{path}: holds more than {max_bytes // MIB} MiB of text, the limit for one file")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
+    # Without the line ends, a Windows-1252 letter at the very end could pass for the start of one in UTF-8.
+    found = chardet.detect(content + b"\n\n\n", max_bytes=len(content) + 3, include_encodings=ENCODINGS)
+    text = content.decode(found["encoding"] or "utf-8", errors="replace")
     if "\0" in text:
         raise UserError(f"{path}: is not a text file; save a spreadsheet as CSV, and unpack an archive")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
