@@ -18,14 +18,14 @@ from policies.heuristics import (
     FirstComeFirstServed,
     Packer,
     RandomScheduler,
-    Scheduler,
+    SchedulerProcess,
     ShortestJobFirst,
     Tetris,
     play,
 )
 from policies.heuristics.rules import Fit
 from policies.ppo.agent_file import load_agent
-from policies.ppo.task import TASKS, Task
+from policies.ppo.task import TASKS, EnvTask
 from policies.ppo.training import FIRST_TRAINING_SEED
 from sim.layout import Doubles
 
@@ -34,7 +34,7 @@ CLUSTERS = ("metric", "deeprm")
 EPISODES = {1: 60, 16: 4}
 TUNING_SEEDS = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + 16)
 MARGIN = 1.05
-SETTINGS: dict[str, dict[str, Callable[[], Scheduler]]] = {
+SETTINGS: dict[str, dict[str, Callable[[], SchedulerProcess]]] = {
     "random": {"": lambda: RandomScheduler(0)},
     "fcfs": {fit: partial(FirstComeFirstServed, fit) for fit in get_args(Fit)},
     "sjf": {fit: partial(ShortestJobFirst, fit) for fit in get_args(Fit)},
@@ -45,15 +45,15 @@ SETTINGS: dict[str, dict[str, Callable[[], Scheduler]]] = {
 Column = dict[str, Doubles]
 
 
-def slowdowns(task: Task, agent: Agent, seeds: range) -> Doubles:
-    env = (task.flat if isinstance(agent, Scheduler) else task.dilated)(mask_in_info=False)
+def slowdowns(task: EnvTask, agent: Agent, seeds: range) -> Doubles:
+    env = (task.flat if isinstance(agent, SchedulerProcess) else task.dilated)(mask_in_info=False)
     outcomes = [play(env, agent, seed) for seed in seeds]
     if not all(outcome.finished for outcome in outcomes):
         raise SystemExit(f"{type(agent).__name__} left jobs unfinished on {task}")
     return np.array([outcome.mean_slowdown for outcome in outcomes])
 
 
-def tuned_heuristics(task: Task) -> dict[str, Agent]:
+def tuned_heuristics(task: EnvTask) -> dict[str, Agent]:
     best = {
         name: min(settings, key=lambda s: slowdowns(task, settings[s](), TUNING_SEEDS).mean())
         for name, settings in SETTINGS.items()

@@ -1,5 +1,5 @@
 # The extender's speed targets (docs/performance.md). Linux only; run them on an idle machine.
-.PHONY: bench bench-latency bench-throughput bench-variants
+.PHONY: bench bench-latency bench-throughput bench-twins bench-variants
 
 # One after the other, also under `make -j`, and both even if the first misses a target.
 bench: install
@@ -10,6 +10,9 @@ bench-latency: install
 
 bench-throughput: install
 	$(BIN)/python -m benchmarks.extender_throughput
+
+bench-twins: install
+	$(BIN)/python -m benchmarks.extender_cpu
 
 bench-variants: install
 	$(BIN)/python -m benchmarks.extender_variants

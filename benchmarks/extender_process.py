@@ -17,13 +17,13 @@ from extender.local.processes import Process
 class Served:
     """A context manager that is entered once the extender is ready."""
 
-    def __init__(self, folder, kubeconfig, config):
+    def __init__(self, folder, kubeconfig, config, dovetail=(sys.executable, "-m", "dovetail")):
         self.port, self.admin_port = free_port(), free_port()
         self._file, self._config = folder / "config.yaml", config
         self._file.write_text(json.dumps(config))
         self._log = folder / "extender.log"
         self._command = [
-            *(sys.executable, "-m", "dovetail", "serve", f"--kubeconfig={kubeconfig}"),
+            *(*dovetail, "serve", f"--kubeconfig={kubeconfig}"),
             *(f"--listen=127.0.0.1:{self.port}", f"--admin-listen=127.0.0.1:{self.admin_port}"),
             *(f"--config={self._file}", f"--state-dir={folder}"),
         ]

@@ -17,9 +17,17 @@ from urllib.parse import urlsplit
 from benchmarks.extender_cluster import CORES, MEMORY_GIB, Fleet
 from benchmarks.extender_process import Caller, Served, idle_extender
 from extender.config.schema import Config
-from extender.local import ControlPlane, ExtenderStanza, MetricsServer, Scheduler, Usage, objects, wait_until
+from extender.local import (
+    ControlPlane,
+    ExtenderStanza,
+    MetricsServer,
+    SchedulerProcess,
+    Usage,
+    objects,
+    wait_until,
+)
+from sim.kube.choice import nodes_to_find
 from sim.layout import GIB
-from sim.replay.scoring import nodes_to_find
 
 PODS = "/api/v1/namespaces/default/pods"
 CPU = "process_cpu_seconds_total"
@@ -65,7 +73,7 @@ def pods_a_second(cluster, count, url):
     watch.request("GET", f"{PODS}?watch=1&fieldSelector=spec.nodeName!=&resourceVersion={version}")
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(binding_times, watch.getresponse())
-        with Scheduler(cluster, "dovetail", ExtenderStanza(url) if url else None):
+        with SchedulerProcess(cluster, "dovetail", ExtenderStanza(url) if url else None):
             times = reading.result()
     watch.close()
     assert len(times) == count, "the watch ended early"

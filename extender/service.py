@@ -3,21 +3,23 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from time import monotonic
 
 from extender.admin.routes import Admin
 from extender.cluster.api import KubernetesApi
-from extender.cluster.mirror import UNFINISHED, Mirror, NodeStore, PodStore
+from extender.cluster.mirror import UNFINISHED, Mirror
 from extender.cluster.objects import NodeObject, PodObject
+from extender.cluster.stores import NodeStore, PodStore
 from extender.cluster.watching import Watch
 from extender.config.reloading import LiveSettings, Settings
-from extender.history.keeping import HistoryKeeper
+from extender.history.keeper import HistoryKeeper
 from extender.listening import bind, serving
 from extender.options import ServeOptions
 from extender.pacing import Pacer
-from extender.placement.advising import Advisor
+from extender.placement.advisor import Advisor
 from extender.placement.journal import Journal
+from extender.remote import RemoteError
 from extender.sources.polling import Poller
 from extender.sources.prometheus.backfill import Backfill
 from extender.telemetry.gauges import HistoryGauges
@@ -28,6 +30,7 @@ from extender.webhook.tls import ServingTls
 from sim.clock import Clock
 from sim.compiled import compiled
 from sim.errors import UserError
+from sim.kube.choice import minor_of
 from sim.state.cluster_state import ClusterState
 
 log = logging.getLogger(__name__)
@@ -52,11 +55,11 @@ class Extender:
         self.mirror = mirror = Mirror(state, self.settings.current.config, clock)
         self.journal = Journal(state, metrics)
         self.advisor = Advisor(mirror, self.settings, self.journal, metrics)
-        mirror.on_binding = self.advisor.on_binding
         self.poller = Poller(api, mirror, pacer, metrics)
         seconds = options.watch_seconds
         self.node_watch = Watch(api, "nodes", NodeObject, {}, NodeStore(mirror), seconds, pacer, metrics)
-        self.pod_watch = Watch(api, "pods", PodObject, UNFINISHED, PodStore(mirror), seconds, pacer, metrics)
+        self.pod_store = pods = PodStore(mirror, self.advisor.on_binding)
+        self.pod_watch = Watch(api, "pods", PodObject, UNFINISHED, pods, seconds, pacer, metrics)
         self._keeper = HistoryKeeper(options.state_dir, state, pacer, metrics) if options.state_dir else None
         self._gauges = HistoryGauges(state, metrics)
         self._polling, self._refreshing = asyncio.Lock(), asyncio.Lock()
@@ -108,6 +111,7 @@ class Extender:
         # Nodes first, so that each pod is counted as it arrives.
         self._spawn(self.node_watch.run)
         await self.node_watch.listed.wait()
+        self._spawn(self._learn_version)
         self._spawn(self.pod_watch.run)
         await self.pod_watch.listed.wait()
         self.state.forecasting = True
@@ -118,13 +122,18 @@ class Extender:
         config = self.settings.current.config
         fields = {"mode": config.mode, "policy": self.settings.current.candidate.name}
         counts = {"nodes": len(self.state.nodes), "pods": len(self.state.pods)}
-        log.info("ready", extra={**fields, **counts, "compiled": bool(compiled("extender.placement._loops"))})
+        log.info("ready", extra={**fields, **counts, "compiled": bool(compiled("policies.dilation._loops"))})
         settings = self.settings
         if self.options.poll_automatically:
             self._spawn(lambda: _every(lambda: settings.current.config.metrics.interval_seconds, self.poll))
         self._spawn(lambda: _every(lambda: settings.current.config.history.save_every_seconds, self.save))
         self._spawn(lambda: _every(lambda: TICK_SECONDS, self.expire_assumptions))
         self._restart_backfill()
+
+    async def _learn_version(self) -> None:
+        """It only sharpens the guess of a pod's node, so nothing waits for it."""
+        with suppress(RemoteError, UserError):
+            self.advisor.kubernetes_minor = minor_of(await self._api.version())
 
     async def _stop(self) -> None:
         for task in self._tasks:

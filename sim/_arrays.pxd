@@ -2,7 +2,6 @@
 # Cython's own memory views take a microsecond each to make, and a request needs some forty.
 
 cimport numpy as cnp
-from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t
 
 
@@ -45,21 +44,6 @@ cdef inline int64_t* indices(array, Py_ssize_t size) except NULL:
     return values
 
 
-cdef inline float* floats_of(array, Py_ssize_t row, Py_ssize_t width) except NULL:
-    cdef Py_ssize_t rows = len(array)
-    return floats(array, rows * width) + checked(row, rows) * width
-
-
-cdef inline double* doubles_of(array, Py_ssize_t row, Py_ssize_t width) except NULL:
-    cdef Py_ssize_t rows = len(array)
-    return doubles(array, rows * width) + checked(row, rows) * width
-
-
-cdef inline int64_t* int_of(array, Py_ssize_t row) except NULL:
-    cdef Py_ssize_t rows = len(array)
-    return ints(array, rows) + checked(row, rows)
-
-
 cdef inline object plain(array, int kind):
     """The array, or a contiguous copy as this kind of number."""
     return cnp.PyArray_FROM_OTF(array, kind, cnp.NPY_ARRAY_CARRAY)
@@ -68,16 +52,3 @@ cdef inline object plain(array, int kind):
 cdef inline object zeros(Py_ssize_t size, int kind):
     cdef cnp.npy_intp length = size
     return cnp.PyArray_ZEROS(1, &length, kind, 0)
-
-
-cdef inline float peak_with(const float* used, const float* added, float scale, Py_ssize_t count) noexcept:
-    """The highest of `used + added * scale`. Four maxima at once do not wait for one another."""
-    cdef float tops[4]
-    cdef Py_ssize_t at, lane
-    tops[0] = tops[1] = tops[2] = tops[3] = -INFINITY
-    for at in range(0, count - 3, 4):
-        for lane in range(4):
-            tops[lane] = max(used[at + lane] + added[at + lane] * scale, tops[lane])
-    for at in range(count - count % 4, count):
-        tops[0] = max(used[at] + added[at] * scale, tops[0])
-    return max(tops[0], tops[1], tops[2], tops[3])

@@ -1,8 +1,9 @@
 """The loops that installing compiles, where it finds a C compiler.
 
 Between two pods the processor forgets our code, and then each call into numpy costs ten microseconds or more,
-however small its arrays. So the few steps that run for every pod have a twin in Cython. The Python code
-defines what they do, and runs where they are missing or DOVETAIL_COMPILE is `no`.
+however small its arrays. So a step that runs for every pod has a twin in Cython, if `make bench-twins` shows
+that it saves a tenth of the extender's CPU time. The Python code defines what a twin does, and runs where that
+is missing or DOVETAIL_COMPILE is `no`.
 """
 
 import os

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from deploy.cluster.node import GATEWAY, ip, local_volumes, start_node
-from extender.local import ControlPlane, Scheduler, program
+from extender.local import ControlPlane, SchedulerProcess, program
 from extender.local.processes import Process
 
 _STORAGE_CLASS = {
@@ -71,7 +71,7 @@ def main(version: str, node_count: int, folder: Path, logs: Path, command: list[
             )
             for number in range(1, node_count + 1)
         }
-        stack.enter_context(Scheduler(cluster))
+        stack.enter_context(SchedulerProcess(cluster))
         cluster.client.create(_STORAGE_CLASS)
         for name, process in nodes.items():
             cluster.client.create_all(local_volumes(name))

@@ -11,6 +11,7 @@ from dovetail.terminal import Jobs, Ray, check_writable, print_comparison, progr
 from sim.errors import UserError
 
 if TYPE_CHECKING:
+    from extender.config.schema import Config
     from policies.options import PolicyOptions
     from sim.replay.source import Source
 
@@ -56,7 +57,10 @@ def compare(
     ] = None,
     policy: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME_OR_FILE", help="Repeat for each; the first is the baseline."),
+        typer.Option(
+            metavar="NAME_OR_FILE",
+            help="Repeat for each; the first is the baseline. NAME+filter adds the filter.",
+        ),
     ] = None,
     seeds: Annotated[
         int | None, typer.Option(min=1, help="How many draws.", show_default="10; 3 for an export")
@@ -75,7 +79,7 @@ def compare(
         int | None, typer.Option(min=1, help="The extender's weight in kube-scheduler.", show_default="1")
     ] = None,
     config: Annotated[
-        Path | None, typer.Option(help="An extender configuration, for its policyOptions.")
+        Path | None, typer.Option(help="An extender configuration, for its policyOptions and filter.")
     ] = None,
     switching: Annotated[
         Path | None, typer.Option(metavar="FILE.json", help="The policies for `switching`.")
@@ -107,16 +111,22 @@ def compare(
         bool, typer.Option("--batch", help="A generated queue of tasks.", rich_help_panel="Scenario")
     ] = False,
     tasks: Annotated[Path | None, _scenario("A queue of these tasks.", metavar="FILE.json")] = None,
+    kubernetes: Annotated[
+        str | None, _scenario("The version whose scheduler is modelled.", "1.36", metavar="VERSION")
+    ] = None,
 ) -> None:
     """Replay the same pods under several policies, and show what each leaves unserved."""
     from policies.comparison.compare import DEFAULT_GROWTH
     from policies.comparison.compare import compare as run
-    from policies.comparison.runs import Entrant
+    from policies.comparison.runs import WITH_FILTER, Entrant
     from sim.files import write_atomically
+    from sim.kube.choice import minor_of
 
     if report:
         check_writable(report, trace, config, switching, tasks, *map(Path, policy or ()))
-    options = _policy_options(config, objective, switching)
+    served = _configuration(config)
+    options = _policy_options(served.policy_options, objective, switching)
+    minor = None if kubernetes is None else minor_of(kubernetes)
     given = {
         "nodes": nodes,
         "node_cores": node_cores,
@@ -131,7 +141,13 @@ def compare(
         "autoscale": autoscale,
     }
     settings = {key: value for key, value in given.items() if value is not None}
-    named = [Entrant.named(name, options, weight) for name in dict.fromkeys(policy or ())]
+
+    def entrants(names: list[str]) -> list[Entrant]:
+        if served.filter.enabled and served.policy in names:
+            names = [*names, served.policy + WITH_FILTER]
+        return [Entrant.named(name, options, weight, served.filter) for name in dict.fromkeys(names)]
+
+    named = entrants(policy or [])
     source = (
         _batch_source(tasks, trace, settings) if batch or tasks else _usage_source(trace, settings, options)
     )
@@ -149,7 +165,7 @@ def compare(
         task = bar.add_task("replaying", total=None)
         comparison = run(
             source,
-            named or [Entrant.named(name, options, weight) for name in DEFAULT_POLICIES[kind]],
+            named or entrants(DEFAULT_POLICIES[kind]),
             range(first_seed, first_seed + count),
             power=options.power,
             sizing=nodes_needed,
@@ -157,6 +173,7 @@ def compare(
             jobs=jobs,
             ray_address=ray,
             progress=lambda done, planned: bar.update(task, completed=done, total=planned),
+            kubernetes_minor=minor,
         )
     comparison.scenario["objective"] = options.objective
     if as_json:
@@ -171,19 +188,18 @@ def compare(
         say(f"Wrote {report}")
 
 
+def _configuration(path: Path | None) -> "Config":
+    from extender.config.reading import parse_config
+    from sim.text import read_text
+
+    return parse_config(read_text(path).encode() if path else None, str(path))
+
+
 def _policy_options(
-    config: Path | None, objective: ObjectiveName | None, switching: Path | None
+    options: "PolicyOptions", objective: ObjectiveName | None, switching: Path | None
 ) -> "PolicyOptions":
     from msgspec.structs import replace
 
-    from policies.options import PolicyOptions
-
-    options = PolicyOptions()
-    if config:
-        from extender.config.reading import parse_config
-        from sim.text import read_text
-
-        options = parse_config(read_text(config).encode(), str(config)).policy_options
     if objective:
         options = replace(options, objective=objective.value)
     return replace(options, switching=str(switching)) if switching else options

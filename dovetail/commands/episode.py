@@ -42,7 +42,7 @@ def episode(
     """Play one episode in a Gymnasium environment, and save it as a GIF."""
     check_writable(out, trace, Path(agent))
 
-    from policies.heuristics import Scheduler
+    from policies.heuristics import Heuristic
     from policies.heuristics.playing import rewards_of
     from policies.ppo.task import task_named
     from sim.envs.basic import cluster_env_of
@@ -52,7 +52,7 @@ def episode(
     opened = None if trace is None else read_trace(trace)
     task = task_named(env, machines=machines, jobs=jobs, load=load, kernel=_sides(kernel), trace=opened)
     player = _agent(agent, task.name, seed)
-    if not zoom and not isinstance(player, Scheduler):
+    if not zoom and not isinstance(player, Heuristic):
         raise UserError("a PPO agent acts by zooming: leave out --no-zoom")
     stage = (task.dilated if zoom else task.flat)(render_mode="rgb_array")
     base = cluster_env_of(stage)

@@ -13,8 +13,8 @@ from sim.errors import UserError
 from sim.files import write_atomically
 
 if TYPE_CHECKING:
-    from policies.heuristics import Outcome
-    from policies.ppo.task import Task
+    from policies.heuristics import PlayResult
+    from policies.ppo.task import EnvTask
     from policies.ppo.training import Progress
 
 REPORT_EVERY = 10
@@ -102,7 +102,7 @@ def _as_csv(history: list["Progress"]) -> str:
     return "".join(",".join(row) + "\n" for row in [list(columns), *rows])
 
 
-def _print_comparison(task: "Task", results: dict[str, list["Outcome"]]) -> None:
+def _print_comparison(task: "EnvTask", results: dict[str, list["PlayResult"]]) -> None:
     from policies.ppo.evaluation import scores_of
 
     measure = "penalty" if task.name == "trace" else "slowdown"

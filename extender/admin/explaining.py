@@ -24,6 +24,8 @@ OUTCOMES = {
     "extended_resources": "left to kube-scheduler: the pod asks for a GPU or another extended resource",
     "no_known_nodes": "left to kube-scheduler: every offered node is unknown or has accelerators",
     "all_stale": "left to kube-scheduler: no offered node has recent metrics",
+    "volume_claims": "not judged: the pod claims volumes, which may tie it to some nodes in ways that we cannot see",
+    "unscored_node": "not judged: the pod landed on a node that is unknown or has accelerators",
     "error": "left to kube-scheduler: the policy failed",
 }
 

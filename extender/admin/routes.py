@@ -20,8 +20,8 @@ from extender.sources.prometheus.matching import host_of
 from extender.telemetry.gauges import show_present
 from extender.telemetry.metrics import Metrics
 from policies.dilation.zooming import KERNEL
-from sim.clusters.snapshot import Snapshot
 from sim.layout import RESOURCES
+from sim.state.snapshot import Snapshot
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
 

@@ -27,6 +27,10 @@ class ListMeta(msgspec.Struct, rename="camel"):
     next_page: str = msgspec.field(default="", name="continue")
 
 
+class _Version(msgspec.Struct, rename="camel"):
+    git_version: str
+
+
 class Page(msgspec.Struct, Generic[Item]):
     items: list[Item] | None
     metadata: ListMeta = msgspec.field(default_factory=ListMeta)
@@ -99,6 +103,11 @@ class KubernetesApi:
             async with response:
                 await require_ok(what, response)
                 yield response
+
+    async def version(self) -> str:
+        """Such as `v1.34.3`. Any user may ask."""
+        async with self.get("/version", {}, CONNECT_SECONDS) as response:
+            return msgspec.json.decode(await response.read(), type=_Version).git_version
 
     async def pages(
         self, path: str, kind: type[Item], query: Mapping[str, str], silence_seconds: float

@@ -2,33 +2,29 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
-from itertools import chain
 
 from msgspec import Struct
 
-from extender.cluster.objects import Address, NodeObject, NodeSpec, PodObject, Quantity
+from extender.cluster.node_names import RowFinder
+from extender.cluster.objects import Address, NodeObject, PodObject, Quantity
 from extender.cluster.quantity import thousandths
 from extender.cluster.queue import Queue
-from extender.cluster.workloads import describe
 from extender.config.schema import Config
 from sim.clock import Clock
+from sim.kube.constraints import CORDON
+from sim.layout import RESOURCES, Ints
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
 
 UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 KUBELET_PORT = 10250
 
-BindingListener = Callable[[PodObject, Pod, bool], None]
-"""Told of a newly bound pod before it is counted, and whether the watch saw the binding happen."""
-
 
 class KnownNode(Struct, frozen=True, gc=False):
     uid: str
     seen_at: float
-    spec: NodeSpec
     addresses: tuple[Address, ...]
     kubelet_port: int
     extended_resources: tuple[str, ...]
@@ -40,9 +36,7 @@ class BoundPod(Struct, frozen=True, gc=False):
     full_name: str
     node: str
     since: float
-    workload: str
-    requests: tuple[float, float]
-    limits: tuple[float, float]
+    pod: Pod
 
 
 class Mirror:
@@ -54,9 +48,9 @@ class Mirror:
         self.nodes: dict[str, KnownNode] = {}
         self.scorable: dict[str, int] = {}
         """The rows of the nodes that may get points: those without accelerators."""
-        self.node_changes = 0
-        """Rises whenever a node gets or loses its row, or its place in `scorable`."""
-        self.least_allocatable = (math.inf, math.inf)
+        self._finders: dict[bool, RowFinder] = {}
+        """Of the scorable nodes, and of all. They are made anew when one comes or goes."""
+        self._least_allocatable = (math.inf, math.inf)
         """No node has, or ever had, fewer cores or bytes."""
         self.bound: dict[str, BoundPod] = {}
         self.uid_of: dict[str, str] = {}
@@ -64,7 +58,6 @@ class Mirror:
         self.assumed: dict[str, float] = {}
         """Since when each pod has been charged to its likeliest node, oldest first."""
         self.queue = Queue(state, config.scheduler_name)
-        self.on_binding: BindingListener = lambda item, pod, witnessed: None
         self._homeless: dict[str, set[str]] = {}
         """Bound pods by the name of a node that is not, or not yet, in the state."""
         self._accelerators = config.accelerator_resources
@@ -86,7 +79,6 @@ class Mirror:
         self.nodes[name] = KnownNode(
             item.metadata.uid,
             self.nodes[name].seen_at if name in self.nodes else self.clock(),
-            item.spec,
             status.addresses,
             status.daemon_endpoints.kubelet_endpoint.port or KUBELET_PORT,
             tuple(resource for resource, amount in amounts.items() if "/" in resource and amount),
@@ -95,11 +87,14 @@ class Mirror:
         if not all(allocatable):
             self._take_out(name)
             return
-        cores, size = self.least_allocatable
-        self.least_allocatable = min(cores, allocatable[0]), min(size, allocatable[1])
+        cores, size = self._least_allocatable
+        self._least_allocatable = min(cores, allocatable[0]), min(size, allocatable[1])
         labels = {sys.intern(key): sys.intern(value) for key, value in (item.metadata.labels or {}).items()}
-        self.node_changes += name not in state.nodes
-        state.set_node(name, allocatable, int(min(amounts.get("pods", 110), 2**31)), labels)
+        if name not in state.nodes:
+            self._finders.clear()
+        taints = (*item.spec.taints, CORDON) if item.spec.unschedulable else item.spec.taints
+        other = {resource: amount for resource, amount in amounts.items() if resource not in RESOURCES}
+        state.set_node(name, allocatable, int(min(other.pop("pods", 110), 2**31)), labels, taints, other)
         self._classify(name)
         for uid in self._homeless.pop(name, ()):
             self._count(uid)
@@ -117,7 +112,7 @@ class Mirror:
                 self._homeless[name] = bound
             self.state.remove_node(name)
             self.scorable.pop(name, None)
-            self.node_changes += 1
+            self._finders.clear()
 
     def _classify(self, name: str) -> None:
         resources, was_scorable = self.nodes[name].extended_resources, name in self.scorable
@@ -125,36 +120,41 @@ class Mirror:
             self.scorable.pop(name, None)
         else:
             self.scorable[name] = self.state.nodes.row_of[name]
-        self.node_changes += was_scorable != (name in self.scorable)
+        if was_scorable != (name in self.scorable):
+            self._finders.clear()
+
+    def rows_of(self, names: Sequence[str], pod: Pod, only_scorable: bool = True) -> Ints:
+        """Of the known nodes that are large enough, each once. Whether there is room, the scheduler knows."""
+        nodes = self.state.nodes
+        if only_scorable not in self._finders:
+            self._finders[only_scorable] = RowFinder(self.scorable if only_scorable else nodes.row_of)
+        rows = self._finders[only_scorable].find(names)
+        least_cores, least_bytes = self._least_allocatable
+        if pod.requests[0] <= least_cores and pod.requests[1] <= least_bytes:
+            return rows
+        cpu_cores, memory_bytes = nodes.allocatable.take(rows, axis=0).T
+        fitting: Ints = rows[(cpu_cores >= pod.requests[0]) & (memory_bytes >= pod.requests[1])]
+        return fitting
 
     # Pods
 
-    def put_pod(self, item: PodObject, event: str) -> None:
-        uid, node = item.key, item.spec.node_name
-        if item.status.phase in ("Succeeded", "Failed"):
-            self.drop_pod(uid)
-            return
-        pod = describe(item)
+    def put_pod(self, item: PodObject, pod: Pod, listed: bool = False) -> None:
+        """An unfinished pod. One that is `listed` may have been running for long."""
+        uid, node = pod.uid, item.spec.node_name
         if not node:
             self.queue.put(item, pod)
             return
         known = self.bound.get(uid)
-        if known is None:
-            self.drop_pod(uid)
-            self.on_binding(item, pod, event == "MODIFIED")
-            since = self.clock()
-            started = item.status.start_time or item.metadata.creation_timestamp
-            if event == "LISTED" and started:
-                since = min(since, started.timestamp())
-        elif (known.workload, known.requests, known.limits) == (pod.workload, pod.requests, pod.limits):
+        if known and known.pod == pod:
             return
-        else:
-            since = known.since
-        bound = self.bound[uid] = BoundPod(
-            item.full_name, sys.intern(node), since, pod.workload, _shared(pod.requests), _shared(pod.limits)
-        )
+        since = known.since if known else self.clock()
+        if not known and listed and (started := item.status.start_time or item.metadata.creation_timestamp):
+            since = min(since, started.timestamp())
+        self.queue.drop(uid)
+        self.assumed.pop(uid, None)
+        bound = self.bound[uid] = BoundPod(item.full_name, sys.intern(node), since, pod)
         self.uid_of[bound.full_name] = uid
-        self._count(uid, pod)
+        self._count(uid)
 
     def drop_pod(self, uid: str) -> None:
         self.state.remove(uid)
@@ -168,13 +168,14 @@ class Mirror:
                 if not self._homeless[bound.node]:
                     del self._homeless[bound.node]
 
-    def _count(self, uid: str, pod: Pod | None = None) -> None:
+    def _count(self, uid: str) -> None:
         bound = self.bound[uid]
         node = self.state.nodes.row_of.get(bound.node)
         if node is None:
+            self.state.remove(uid)
             self._homeless.setdefault(bound.node, set()).add(uid)
         else:
-            self.state.place(pod or Pod(uid, bound.workload, bound.requests, bound.limits), node, bound.since)
+            self.state.place(bound.pod, node, bound.since)
 
     # Pods whose binding has yet to show
 
@@ -196,41 +197,8 @@ class Mirror:
         return [uid for uid, since in self.assumed.items() if since <= oldest]
 
 
-class NodeStore:
-    def __init__(self, mirror: Mirror) -> None:
-        self._mirror = mirror
-
-    def put(self, item: NodeObject, event: str) -> None:
-        self._mirror.put_node(item)
-
-    def drop(self, key: str) -> None:
-        self._mirror.drop_node(key)
-
-    def keys(self) -> Iterable[str]:
-        return self._mirror.nodes
-
-
-class PodStore:
-    def __init__(self, mirror: Mirror) -> None:
-        self._mirror = mirror
-
-    def put(self, item: PodObject, event: str) -> None:
-        self._mirror.put_pod(item, event)
-
-    def drop(self, key: str) -> None:
-        self._mirror.drop_pod(key)
-
-    def keys(self) -> Iterable[str]:
-        return chain(self._mirror.bound, self._mirror.queue.unbound)
-
-
 def _amount(quantity: Quantity) -> float:
     try:
         return thousandths(quantity) / 1000
     except ValueError:
         return 0.0
-
-
-@lru_cache(maxsize=4096)
-def _shared(amounts: tuple[float, float]) -> tuple[float, float]:
-    return amounts

@@ -4,6 +4,8 @@ from datetime import datetime
 
 from msgspec import Raw, Struct, field
 
+from sim.kube.constraints import Taint
+
 OPT_OUT_ANNOTATION = "kube-dovetail/opt-out"
 WATTS_ANNOTATION = "kube-dovetail/watts"
 
@@ -23,11 +25,6 @@ class Owner(Fields, frozen=True):
     controller: bool | None = None
 
 
-class PodLabels(Fields, frozen=True):
-    template_hash: str = field(default="", name="pod-template-hash")
-    rollout_hash: str = field(default="", name="rollouts-pod-template-hash")
-
-
 class PodAnnotations(Fields, frozen=True):
     opt_out: str = field(default="", name=OPT_OUT_ANNOTATION)
     watts: str = field(default="", name=WATTS_ANNOTATION)
@@ -40,9 +37,15 @@ class PodMeta(Fields, frozen=True):
     resource_version: str = ""
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
-    labels: PodLabels | None = None
+    labels: dict[str, str] | None = None
     annotations: PodAnnotations | None = None
     owner_references: tuple[Owner, ...] | None = None
+
+    @property
+    def controller(self) -> Owner | None:
+        """The owner that says so, else the first."""
+        owners = self.owner_references or ()
+        return next((owner for owner in owners if owner.controller), owners[0] if owners else None)
 
 
 class Resources(Fields, frozen=True):
@@ -50,11 +53,22 @@ class Resources(Fields, frozen=True):
     limits: Amounts | None = None
 
 
+class Port(Fields, frozen=True):
+    host_port: int = 0
+    protocol: str = ""
+    address: str = field(default="", name="hostIP")
+
+
+class Volume(Fields, frozen=True):
+    persistent_volume_claim: Fields | None = None
+    ephemeral: Fields | None = None
+
+
 class Container(Fields, frozen=True):
     name: str = ""
     resources: Resources | None = None
     restart_policy: str | None = None
-    ports: Raw = ABSENT
+    ports: tuple[Port, ...] | None = None
 
 
 class PodSpec(Fields, frozen=True):
@@ -71,7 +85,7 @@ class PodSpec(Fields, frozen=True):
     affinity: Raw = ABSENT
     tolerations: Raw = ABSENT
     topology_spread_constraints: Raw = ABSENT
-    volumes: Raw = ABSENT
+    volumes: tuple[Volume, ...] | None = None
 
 
 class ContainerStatus(Fields, frozen=True):
@@ -85,6 +99,9 @@ class Condition(Fields, frozen=True):
     reason: str = ""
 
 
+INFEASIBLE_RESIZE = Condition("PodResizePending", "Infeasible")
+
+
 class PodStatus(Fields, frozen=True):
     phase: str = ""
     nominated_node_name: str = ""
@@ -92,6 +109,10 @@ class PodStatus(Fields, frozen=True):
     conditions: tuple[Condition, ...] | None = None
     container_statuses: tuple[ContainerStatus, ...] | None = None
     init_container_statuses: tuple[ContainerStatus, ...] | None = None
+
+    @property
+    def resize_is_infeasible(self) -> bool:
+        return INFEASIBLE_RESIZE in (self.conditions or ())
 
 
 class PodObject(Fields, frozen=True):
@@ -108,18 +129,16 @@ class PodObject(Fields, frozen=True):
         """The UID; a hand-written request may lack one."""
         return self.metadata.uid or self.full_name
 
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
 
 class NodeMeta(Fields, frozen=True):
     name: str = ""
     uid: str = ""
     resource_version: str = ""
     labels: dict[str, str] | None = None
-
-
-class Taint(Fields, frozen=True):
-    key: str = ""
-    value: str = ""
-    effect: str = ""
 
 
 class NodeSpec(Fields, frozen=True):

@@ -11,7 +11,7 @@ from typing import Generic, Protocol, TypeVar
 import msgspec
 
 from extender.cluster.api import Item, KubernetesApi
-from extender.cluster.gathering import gathered
+from extender.cluster.batched_reads import in_batches
 from extender.cluster.objects import NodeObject, PodObject
 from extender.json_stream import CHUNK_BYTES
 from extender.pacing import Pacer
@@ -26,6 +26,8 @@ Taken = TypeVar("Taken", NodeObject, PodObject, contravariant=True)
 PAGE_SIZE = 2000
 # The API server gives up on a list after a minute.
 LIST_SILENCE_SECONDS = 70
+# Events that follow one another at once find our code still in the processor's cache.
+EVENTS_PER_TURN = 6
 SILENCE_MARGIN = 1.25
 RETRY_SECONDS = (0.2, 10.0)
 
@@ -153,14 +155,14 @@ class Watch(Generic[Watched]):
         silence_seconds = self._watch_seconds * SILENCE_MARGIN
         async with (
             self._api.get(path, query, silence_seconds) as response,
-            aclosing(gathered(response)) as chunks,
+            aclosing(in_batches(response)) as chunks,
         ):
             self._metrics.watch_up.labels(self._resource).set(1)
             async for chunk in chunks:
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
                 for index, line in enumerate(filter(bytes.strip, lines)):
                     # A short chunk has only just arrived, so requests have had their turn.
-                    if index or len(chunk) == CHUNK_BYTES:
+                    if index % EVENTS_PER_TURN == 0 and (index or len(chunk) == CHUNK_BYTES):
                         await self._pacer.pause()
                     event = _event_in(line, events, path)
                     item = event.object

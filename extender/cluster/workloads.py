@@ -5,8 +5,12 @@ import re
 import sys
 from collections.abc import Container
 
+import msgspec
+from msgspec.structs import replace
+
+from extender.cluster.constraints import constraints_of
 from extender.cluster.objects import PodObject
-from extender.cluster.requests import effective
+from extender.cluster.requests import effective, stand_ins
 from sim.state.pods import Pod
 
 __all__ = ["describe", "workload_from_name", "workload_key", "workload_of", "workload_of_owner"]
@@ -21,6 +25,12 @@ _GENERATED = re.compile(rf"(.+)-{_RANDOM}{{5}}")
 _ORDINAL = re.compile(r".+-\d{1,4}")
 # To stay within this length, the template hash is cut short and the suffix follows it without a dash.
 LONGEST_GENERATED_NAME = 63
+# These pods are each a workload of their own.
+NAMED_BY_POD = ("", "<none>", "Node", "StatefulSet")
+KEPT_DESCRIPTIONS = 2**14
+# Ordinary pods come to under a kilobyte. Keeping huge ones after they are gone could fill the memory.
+LARGEST_KEPT_BYTES = 2**13
+_described: dict[int, Pod] = {}
 
 
 def workload_key(namespace: str, kind: str, name: str) -> str:
@@ -29,14 +39,13 @@ def workload_key(namespace: str, kind: str, name: str) -> str:
 
 def workload_of(pod: PodObject) -> str:
     meta = pod.metadata
-    owners = meta.owner_references or ()
-    owner = next((owner for owner in owners if owner.controller), owners[0] if owners else None)
+    owner, labels = meta.controller, meta.labels or {}
     if owner is None:
         return workload_key(meta.namespace, "Pod", meta.name)
     if owner.kind != "ReplicaSet":
         return workload_of_owner(meta.namespace, meta.name, owner.kind, owner.name)
     # Argo's Rollouts count as Deployments: their pods' names cannot be told apart in Prometheus.
-    revision = meta.labels and (meta.labels.template_hash or meta.labels.rollout_hash)
+    revision = labels.get("pod-template-hash") or labels.get("rollouts-pod-template-hash")
     if revision and owner.name.endswith(f"-{revision}"):
         return workload_key(meta.namespace, "Deployment", owner.name.removesuffix(f"-{revision}"))
     return workload_key(meta.namespace, "ReplicaSet", owner.name)
@@ -44,10 +53,8 @@ def workload_of(pod: PodObject) -> str:
 
 def workload_of_owner(namespace: str, pod: str, kind: str, owner: str) -> str:
     """From a pod's direct owner, as kube-state-metrics records it."""
-    if kind in ("", "<none>", "Node"):
-        return workload_key(namespace, "Pod", pod)
-    if kind == "StatefulSet":
-        return workload_key(namespace, kind, pod)
+    if kind in NAMED_BY_POD:
+        return workload_key(namespace, kind if kind == "StatefulSet" else "Pod", pod)
     if kind == "ReplicaSet" and (match := _TEMPLATE_HASH.fullmatch(owner)):
         return workload_key(namespace, "Deployment", match[1])
     if kind == "Job" and (match := _SCHEDULED.fullmatch(owner)):
@@ -70,8 +77,30 @@ def workload_from_name(namespace: str, pod: str, known: Container[str] = ()) -> 
 
 
 def describe(pod: PodObject) -> Pod:
-    """The pod as a policy sees it. Raises `ValueError` for a bad quantity."""
-    return Pod(pod.key, sys.intern(workload_of(pod)), effective(pod), effective(pod, "limits"), _watts(pod))
+    """The pod as a policy sees it. Raises `ValueError` for a bad quantity or constraint.
+
+    Replicas are described once, and share the parts of the result.
+    """
+    meta, status, owners = pod.metadata, pod.status, pod.metadata.owner_references
+    replica = owners and len(owners) == 1 and owners[0].kind not in NAMED_BY_POD
+    inputs = msgspec.json.encode(
+        (
+            (meta.namespace, replica or meta.name, meta.labels, meta.annotations, owners),
+            (meta.deletion_timestamp is None, replace(pod.spec, node_name="")),
+            (status.container_statuses, status.init_container_statuses, status.resize_is_infeasible),
+        )
+    )
+    known = _described.get(hash(inputs))
+    if known is None:
+        amounts = effective(pod), effective(pod, "limits")
+        known = Pod(
+            "", sys.intern(workload_of(pod)), *amounts, _watts(pod), constraints_of(pod), stand_ins(pod)
+        )
+        if len(_described) >= KEPT_DESCRIPTIONS:
+            _described.clear()
+        if len(inputs) <= LARGEST_KEPT_BYTES:
+            _described[hash(inputs)] = known
+    return replace(known, uid=pod.key)
 
 
 def opts_out(pod: PodObject) -> bool:

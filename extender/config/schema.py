@@ -6,12 +6,12 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct, field
 
 from policies.options import PolicyOptions
+from sim.kube.load_filter import LoadFilter
 
 __all__ = ["Config", "PrometheusConfig", "Queries"]
 
 Mode = Literal["observe", "shadow", "canary", "active"]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
-Share = Annotated[float, Meta(gt=0, le=10)]
 Text = Annotated[str, Meta(min_length=1)]
 
 STOCK_POLICY = "kube-default"
@@ -28,11 +28,8 @@ class CanaryConfig(Section, frozen=True):
     stable_policy: Text = STOCK_POLICY
 
 
-class FilterConfig(Section, frozen=True):
+class FilterConfig(LoadFilter, frozen=True):
     enabled: bool = False
-    max_cpu: Share = 0.9
-    max_memory: Share = 0.9
-    hours: Annotated[int, Meta(ge=1, le=168)] = 24
 
 
 class KubeletConfig(Section, frozen=True):

@@ -10,7 +10,7 @@ from extender.demo.starts import Day
 from policies.comparison.heat import HEAT_COLOURS, HEAT_TOP
 from sim.layout import Floats
 from sim.replay.outcome import HOT_SHARE
-from sim.replay.scenario import STEPS_PER_HOUR
+from sim.traces.trace import STEPS_PER_HOUR
 
 STRIP_KEY = f"The busiest node, hour by hour:  . below {HOT_SHARE:.0%}   + hot   # short of CPU"
 

@@ -7,12 +7,20 @@ from contextlib import ExitStack, contextmanager
 from extender.demo.starts import SCENARIO, Start, deployment_name
 from extender.embedded import EmbeddedExtender
 from extender.history.file import save_history
-from extender.local import ControlPlane, ExtenderStanza, MetricsServer, Scheduler, Usage, objects, wait_until
+from extender.local import (
+    ControlPlane,
+    ExtenderStanza,
+    MetricsServer,
+    SchedulerProcess,
+    Usage,
+    objects,
+    wait_until,
+)
 from extender.local.objects import Object
 from extender.options import ServeOptions
 from sim.clock import ManualClock
 from sim.layout import MIB, Ints
-from sim.replay.past import load_past
+from sim.replay.feeder import feeder_of
 from sim.state.cluster_state import ClusterState
 
 STOCK, OURS = "default-scheduler", "dovetail"
@@ -40,7 +48,7 @@ class DemoCluster:
         episode = start.episode
         clock = ManualClock(episode.seconds_at(episode.first_step))
         past = ClusterState(clock())
-        load_past(past, episode)
+        feeder_of(past, episode)
         state_dir = self._plane.folder / f"state-{episode.seed}"
         save_history(state_dir, past)
         self._report(start, {}, episode.first_step)
@@ -56,7 +64,7 @@ class DemoCluster:
             extender = stack.enter_context(EmbeddedExtender(options, clock))
             # Not ignorable: a fault in the extender must not pass for its result.
             stanza = ExtenderStanza(extender.webhook_url, ignorable=False, timeout_seconds=30)
-            stack.enter_context(Scheduler(self._plane, name=OURS, extender=stanza))
+            stack.enter_context(SchedulerProcess(self._plane, name=OURS, extender=stanza))
 
             def move_on(placement: dict[int, int], step: int) -> None:
                 extender.catch_up()
@@ -125,7 +133,7 @@ def demo_cluster() -> Iterator[DemoCluster]:
     """Raises `UnsupportedPlatformError` where conda-forge has no build of the programs."""
     with _no_proxy_for_loopback(), ControlPlane() as plane, MetricsServer(plane) as metrics:
         cluster = DemoCluster(plane, metrics)
-        with Scheduler(plane, name=STOCK):
+        with SchedulerProcess(plane, name=STOCK):
             yield cluster
 
 

@@ -10,11 +10,10 @@ import numpy as np
 from extender.export.facts import Facts
 from extender.export.ledger import Ledger, Life
 from sim.errors import UserError
+from sim.kube.constraints import ZONE_LABEL
 from sim.layout import DAY_SECONDS, MEMORY, RESOURCES, Doubles, Floats
-from sim.replay.episode import ZONE_LABEL
-from sim.replay.scenario import STEPS_PER_HOUR
 from sim.traces.recording import Description, Recording
-from sim.traces.trace import STEP_SECONDS
+from sim.traces.trace import STEP_SECONDS, STEPS_PER_HOUR
 
 DEFAULT_MAX_PODS = 110
 SPREAD_KINDS = ("Deployment", "ReplicaSet", "ReplicationController")

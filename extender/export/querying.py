@@ -13,8 +13,7 @@ from extender.sources.prometheus.grid import Grid
 from extender.sources.prometheus.matching import NodeMatcher
 from extender.sources.prometheus.queries import usage_queries
 from extender.sources.prometheus.source import pod_name
-from sim.replay.scenario import STEPS_PER_DAY, STEPS_PER_HOUR
-from sim.traces.trace import STEP_SECONDS
+from sim.traces.trace import STEP_SECONDS, STEPS_PER_DAY, STEPS_PER_HOUR
 
 Key = TypeVar("Key", bound=Hashable)
 

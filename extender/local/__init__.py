@@ -5,7 +5,7 @@ from extender.local.control_plane import ControlPlane
 from extender.local.metrics_server import MetricsServer, Usage
 from extender.local.processes import StartError, free_port, wait_until
 from extender.local.programs import FetchError, UnsupportedPlatformError, program
-from extender.local.scheduler import ExtenderStanza, Scheduler
+from extender.local.scheduler import ExtenderStanza, Scheduler, SchedulerProcess
 
 __all__ = [
     "ApiError",
@@ -15,6 +15,7 @@ __all__ = [
     "FetchError",
     "MetricsServer",
     "Scheduler",
+    "SchedulerProcess",
     "StartError",
     "UnsupportedPlatformError",
     "Usage",

@@ -12,7 +12,7 @@ from extender.local.objects import Object
 from extender.local.processes import Process, free_port, retrying_taken_ports
 from extender.local.programs import program
 
-__all__ = ["ExtenderStanza", "Scheduler"]
+__all__ = ["ExtenderStanza", "Scheduler", "SchedulerProcess"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class ExtenderStanza:
 
 
 @dataclass
-class Scheduler:
+class SchedulerProcess:
     """A context manager that is entered once the scheduler has read the cluster.
 
     It places the pods whose `schedulerName` is `name`; several can run under different names.
@@ -109,3 +109,7 @@ class Scheduler:
         with closing(Client(self._url, self.cluster.tls)) as client:
             process.wait_ready(lambda: client.get("/readyz"))
         return process
+
+
+Scheduler = SchedulerProcess
+"""Its former name."""

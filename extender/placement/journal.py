@@ -1,40 +1,45 @@
 """Recent decisions, and what became of them."""
 
 import logging
+import math
+from array import array
 from collections import OrderedDict
 from itertools import islice
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
-from extender.placement.decisions import Decision, Profile, ZoomStep
-from extender.placement.outlooks import outlooks_of
-from extender.placement.points import best_of
+from extender.placement.decisions import Decision, NodeOutlook, Profile, ZoomStep
+from extender.placement.judgement import Judgement
 from extender.telemetry.metrics import Metrics
 from sim.dilation.descent import Zoom
-from sim.layout import Ints
-from sim.policy import Advice
+from sim.layout import CPU, RESOURCES, TICKS, Floats
+from sim.policy import Advice, Switch
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
-from sim.state.shares import summary_of
+from sim.state.shares import peaks_with
 
 log = logging.getLogger(__name__)
 
 KEPT_DECISIONS = 2000
-BEST_NODES = 5
+NO_FORECAST = np.zeros((len(RESOURCES), TICKS), np.float32)
+UNJUDGED = ("volume_claims", "unscored_node")
 
 
 class _Entry(Struct, gc=False):
     decision: Decision
-    rows: NDArray[np.int32]
-    """Of the nodes with points."""
-    points: NDArray[np.int8]
+    favoured: "array[int]"
+    """The rows of the nodes with points."""
+    points: bytes
     window: int = 0
     zooms: tuple[Zoom, ...] = ()
-    """Most decisions are never looked at, so these become the decision's `zooms` only when one is."""
+    past_and_forecast: tuple[Floats, Floats] | None = None
+    """Most decisions are never looked at, so these become its `zooms` and its `profile` only when one is."""
 
     def shown(self) -> Decision:
+        if self.past_and_forecast:
+            past, forecast = self.past_and_forecast
+            self.decision.profile = Profile(int(np.isfinite(past).sum()), *forecast.max(axis=1).tolist())
         self.decision.zooms = tuple(
             ZoomStep(
                 zoom.level,
@@ -59,56 +64,90 @@ class Journal:
     def recent(self, count: int) -> list[Decision]:
         return [entry.shown() for entry in islice(reversed(self._entries.values()), count)]
 
-    def add(self, decision: Decision, rows: NDArray[np.int32], points: NDArray[np.int8]) -> None:
-        """With the nodes that got points."""
-        earlier = self._entries.pop(decision.pod, None)
-        if earlier and earlier.decision.uid == decision.uid:
+    def add(self, judgement: Judgement, offered: int, now: float) -> None:
+        """Call before the pod is charged to a node."""
+        name, pod, side, outcome = judgement.name, judgement.pod, judgement.side, judgement.outcome
+        mode, metrics = judgement.settings.config.mode, self._metrics
+        decision = Decision(
+            name, pod.uid, pod.workload, now, mode, side, judgement.policy_name, outcome, offered
+        )
+        decision.note = judgement.note
+        earlier = self._entries.pop(name, None)
+        if earlier and earlier.decision.uid == pod.uid:
             decision.asked += earlier.decision.asked
-        self._entries[decision.pod] = _Entry(decision, rows, points)
+        entry = self._entries[name] = _Entry(decision, array("i", judgement.favoured), judgement.points)
         if len(self._entries) > KEPT_DECISIONS:
             self._entries.popitem(last=False)
+        if judgement.advice is None:
+            (metrics.unjudged if outcome in UNJUDGED else metrics.fallbacks.labels(outcome)).inc()
+            return
+        metrics.decisions(mode, side, outcome).inc()
+        self._add_reasons(entry, judgement, judgement.advice)
+        if judgement.advice.switch:
+            self._note_switch(name, judgement.advice.switch)
 
-    def add_reasons(self, decision: Decision, pod: Pod, rows: Ints, points: Ints, advice: Advice) -> None:
-        """Call after `add`, and before the pod is charged to a node."""
-        state, descent, entry = self._state, advice.descent, self._entries[decision.pod]
-        profile = state.profile(pod)
-        hours, peaks = summary_of(state.workloads, state.workloads.row_of[pod.workload])
-        decision.profile = Profile(hours, *peaks)
-        if descent:
+    def _add_reasons(self, entry: _Entry, judgement: Judgement, advice: Advice) -> None:
+        workloads, decision = self._state.workloads, entry.decision
+        forecast = self._state.profile(judgement.pod)
+        entry.past_and_forecast = (
+            workloads.mean[workloads.row_of[decision.workload], CPU].copy(),
+            forecast.copy(),
+        )
+        if descent := advice.descent:
             entry.window, entry.zooms = descent.window, descent.zooms
-            among, costs = descent.reached, descent.costs
-        else:
-            among, costs = np.arange(len(rows)), state.nodes.peak[rows]
-        best = best_of(points, among, costs, BEST_NODES)
-        decision.costed = len(among)
-        decision.best = outlooks_of(state.nodes, profile, [*map(rows.item, best)], [*map(points.item, best)])
+        decision.costed = len(descent.reached if descent else judgement.rows)
+        decision.best = self._outlooks(forecast, judgement.best)
+
+    def _outlooks(self, forecast: Floats, points: dict[int, int]) -> tuple[NodeOutlook, ...]:
+        nodes = self._state.nodes
+        return tuple(
+            NodeOutlook(str(nodes.keys[row]), points[row], cpu, memory, nodes.stale.item(row))
+            for row, (cpu, memory) in zip(points, peaks_with(nodes, list(points), forecast), strict=True)
+        )
+
+    def _note_switch(self, pod: str, switch: Switch) -> None:
+        fields = {"previous": switch.previous, "policy": switch.policy, "window": switch.window}
+        log.info("policy switched", extra={**fields, "ratio": switch.ratio, "pod": pod})
+        self._metrics.switches.labels(switch.policy).inc()
+        self._metrics.switch_window.set(switch.window)
+        self._metrics.switch_ratio.set(math.nan if switch.ratio is None else switch.ratio)
 
     def settle(self, name: str, pod: Pod, node_name: str) -> None:
-        """Note where a pod landed. Call while it is counted on no node."""
-        entry, nodes = self._entries.get(name), self._state.nodes
+        """Note where a pod landed. It may still be charged to the node that we guessed."""
+        entry, metrics, nodes, pods = (
+            self._entries.get(name),
+            self._metrics,
+            self._state.nodes,
+            self._state.pods,
+        )
         if not entry or entry.decision.uid != pod.uid or node_name not in nodes:
             return
-        decision, row = entry.decision, nodes.row_of[node_name]
-        given = entry.rows.tolist()
-        points = entry.points.item(given.index(row)) if row in given else 0
-        first = decision.best[0] if decision.best else None
-        preferred = first is not None and first.points > 0
-        won = first is None or points >= first.points
-        rival = row if won or first is None else nodes.row_of.get(first.node, row)
-        decision.landed, chosen = outlooks_of(nodes, self._state.profile(pod), [row, rival], [points, points])
-        if decision.outcome not in ("steered", "calm", "withheld"):
+        decision = entry.decision
+        forecast = entry.past_and_forecast[1] if entry.past_and_forecast else self._state.profile(pod)
+        charged = pods.node.item(pods.row_of[pod.uid]) if pod.uid in pods else None
+
+        def outlook_of(row: int) -> NodeOutlook:
+            points = entry.points[entry.favoured.index(row)] if row in entry.favoured else 0
+            return self._outlooks(NO_FORECAST if row == charged else forecast, {row: points})[0]
+
+        decision.landed = landed = outlook_of(nodes.row_of[node_name])
+        if not decision.best:
             return
-        result = "no_preference" if not preferred else "first_choice" if won else "other"
-        self._metrics.bindings.add((decision.mode, decision.side, result))
-        landed_peak, chosen_peak = decision.landed.peak, chosen.peak
+        first = decision.best[0]
+        won = landed.points >= first.points
+        chosen = landed if won or first.node not in nodes else outlook_of(nodes.row_of[first.node])
+        result = "no_preference" if not first.points else "first_choice" if won else "other"
+        metrics.bindings(decision.mode, decision.side, result).inc()
         # A first choice may also win for the room that it leaves elsewhere.
-        self._metrics.safer.add((decision.mode, decision.side), chosen_peak < landed_peak)
-        for label, peak in (("landed", landed_peak), ("first_choice", chosen_peak)):
-            self._metrics.binding_peak.observe((decision.mode, decision.side, label), peak)
+        safer = metrics.safer(decision.mode, decision.side)
+        if chosen.peak < landed.peak:
+            safer.inc()
+        for label, outlook in (("landed", landed), ("first_choice", chosen)):
+            metrics.binding_peak(decision.mode, decision.side, label).observe(outlook.peak)
         # What a read-only mode would have changed is its whole report.
         level = logging.INFO if decision.outcome == "withheld" and not won else logging.DEBUG
         if log.isEnabledFor(level):
             fields = {"pod": name, "mode": decision.mode, "side": decision.side, "result": result}
             fields |= {"node": node_name, "first_choice": chosen.node}
-            peaks = {"cpu_peak": decision.landed.cpu_peak, "first_choice_cpu_peak": chosen.cpu_peak}
+            peaks = {"cpu_peak": landed.cpu_peak, "first_choice_cpu_peak": chosen.cpu_peak}
             log.log(level, "pod landed", extra=fields | {key: round(peak, 3) for key, peak in peaks.items()})

@@ -1,10 +1,9 @@
 """Everything that `/metrics` shows. No label takes its values from the cluster or from a request."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
-
-from extender.telemetry.tallies import Distribution, Tally
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 LATENCY_BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 PEAK_BUCKETS = (0.25, 0.5, 0.7, 0.8, 0.9, 1.0, 1.25, 1.5)
@@ -15,7 +14,7 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        counter, gauge, tally, histogram = self._counter, self._gauge, self._tally, self._histogram
+        counter, gauge, per_pod, histogram = self._counter, self._gauge, self._per_pod, self._histogram
 
         self.ready = gauge("ready", "1 once nodes and pods are listed and metrics have been polled.")
         self.mode = gauge("mode", "1 for the rollout mode in force.", "mode")
@@ -26,12 +25,12 @@ class Metrics:
         )
 
         self.latency = histogram("request_duration_seconds", "Time to answer.", LATENCY_BUCKETS, "verb")
-        self.requests = tally("requests", "Webhook requests.", "verb", "code")
-        self.decisions = tally("decisions", "Pods that a policy judged.", "mode", "side", "outcome")
+        self.requests = per_pod("requests", "Webhook requests.", "verb", "code")
+        self.decisions = per_pod("decisions", "Pods that a policy judged.", "mode", "side", "outcome")
         self.fallbacks = counter("fallbacks", "Pods left to the stock scheduler.", "reason")
         self.filtered_nodes = counter("filtered_nodes", "Nodes that the filter turned away.")
-        self.bindings = tally("bindings", "Where judged pods landed.", "mode", "side", "result")
-        self.safer = tally(
+        self.bindings = per_pod("bindings", "Where judged pods landed.", "mode", "side", "result")
+        self.safer = per_pod(
             "bindings_with_safer_choice", "Pods whose first choice had a lower forecast peak.", "mode", "side"
         )
         self.unjudged = counter("bindings_unjudged", "Observed pods whose candidates cannot be known.")
@@ -87,12 +86,13 @@ class Metrics:
     def _gauge(self, name: str, text: str, *labels: str) -> Gauge:
         return Gauge(name, text, labels, namespace="dovetail", registry=self.registry)
 
-    def _tally(self, name: str, text: str, *labels: str) -> Tally:
-        tally = Tally(f"dovetail_{name}", text, labels)
-        self.registry.register(tally)
-        return tally
+    def _per_pod(self, name: str, text: str, *labels: str) -> Callable[..., Counter]:
+        """From label values to their counter. Looking that up anew would take longer than counting."""
+        return cache(self._counter(name, text, *labels).labels)
 
-    def _histogram(self, name: str, text: str, buckets: Sequence[float], *labels: str) -> Distribution:
-        histogram = Distribution(f"dovetail_{name}", text, labels, buckets)
-        self.registry.register(histogram)
-        return histogram
+    def _histogram(
+        self, name: str, text: str, buckets: Sequence[float], *labels: str
+    ) -> Callable[..., Histogram]:
+        return cache(
+            Histogram(name, text, labels, "dovetail", registry=self.registry, buckets=buckets).labels
+        )

@@ -2,12 +2,18 @@
 
 import logging
 
+from extender.cluster.node_names import scores_reply
 from extender.config.reloading import LiveSettings
-from extender.placement.advising import Advisor
-from extender.placement.points import NO_SCORES
+from extender.placement.advisor import Advisor
 from extender.telemetry.metrics import Metrics
 from extender.webhook.connection import Respond, error_reply
-from extender.webhook.wire import BadRequestError, Question, filter_reply, read_question
+from extender.webhook.wire import (
+    NO_SCORES,
+    BadRequestError,
+    Question,
+    filter_reply,
+    read_question,
+)
 
 log = logging.getLogger(__name__)
 
@@ -22,19 +28,21 @@ class Webhook:
         return self._settings.current.config.webhook.max_body_bytes
 
     def count(self, path: str, status: int, seconds: float) -> None:
-        self._metrics.requests.add((path[1:], str(status)))
-        self._metrics.latency.observe((path[1:],), seconds)
+        self._metrics.requests(path[1:], status).inc()
+        self._metrics.latency(path[1:]).observe(seconds)
 
     def _prioritize(self, body: bytes, respond: Respond) -> None:
         """The scheduler gets its answer first, and works on while we do the bookkeeping."""
         if not (question := _read("prioritize", body, respond)):
             return
-        judgement = None
+        judgement, reply = None, NO_SCORES
         try:
             judgement = self._advisor.prioritize(question.item, question.pod, question.names)
+            if judgement and judgement.steers:
+                reply = scores_reply(self._advisor.node_names, judgement.favoured, judgement.points)
         except Exception:
             self._note_failure(question)
-        respond(200, judgement.reply if judgement else NO_SCORES)
+        respond(200, reply)
         try:
             if judgement:
                 self._advisor.conclude(judgement, question.names)

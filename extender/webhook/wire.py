@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from extender.cluster.node_names import names_in
 from extender.cluster.objects import ABSENT, PodObject
 from extender.cluster.workloads import describe
-from extender.placement.naming import names_in
 from sim.state.pods import Pod
 
 
@@ -32,6 +32,7 @@ class _Named(msgspec.Struct):
     metadata: _Name
 
 
+NO_SCORES = b"[]"
 _ARGUMENTS = msgspec.json.Decoder(_Arguments)
 _NAMED = msgspec.json.Decoder(_Named)
 
@@ -57,7 +58,7 @@ def read_question(body: bytes) -> Question:
     try:
         pod = describe(arguments.pod)
     except ValueError as error:
-        raise BadRequestError(f"{error} - in the resources of `$.Pod`") from None
+        raise BadRequestError(f"{error} - in the resources or constraints of `$.Pod`") from None
     try:
         names = names_in(arguments.node_names)
     except ValueError as error:

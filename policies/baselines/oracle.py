@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from policies.dilation.points import points_for
+from policies.dilation.risk import points_for
 from sim.layout import DAY_SECONDS, RESOURCES, Floats, Ints
 from sim.policy import Advice, Policy
 from sim.replay.episode import Episode

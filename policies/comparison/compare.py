@@ -30,11 +30,13 @@ def compare(
     jobs: int | None = 1,
     ray_address: str | None = None,
     progress: Progress | None = None,
+    kubernetes_minor: int | None = None,
 ) -> Comparison:
     """The first entrant is the baseline. `jobs=None` uses all cores. Raises `UserError`.
 
     `sizing` also searches for the nodes that each policy needs, at about five times the work. A recording
-    is replayed once more with its usage times `growth`, which gives `unserved_cpu_grown`.
+    is replayed once more with its usage times `growth`, which gives `unserved_cpu_grown`. The scheduler is
+    that of Kubernetes 1.`kubernetes_minor`, or else the one that the episodes name.
     """
     if not entrants or not seeds:
         raise UserError("a comparison needs at least one policy and one seed")
@@ -44,7 +46,8 @@ def compare(
         raise UserError(NEEDS_EXPORT)
     if not 1 <= growth <= MOST_GROWTH:
         raise UserError(f"growth must lie between 1 and {MOST_GROWTH}; got {growth}")
-    source.episode(seeds[0])  # a scenario that cannot be drawn fails here, before any worker starts
+    first = source.episode(seeds[0])  # a scenario that cannot be drawn fails here, before any worker starts
+    minor = kubernetes_minor or first.kubernetes_minor
     model = power or PowerModel()
     done = planned = 0
 
@@ -56,7 +59,9 @@ def compare(
             nonlocal done, planned
             pictured = seeds[0] if nodes is None and grown is None else None
             runs = [
-                Run(entrant, seed, model, nodes, grown, seed == pictured) for seed in seeds for entrant in who
+                Run(entrant, seed, model, nodes, grown, seed == pictured, minor)
+                for seed in seeds
+                for entrant in who
             ]
             results: dict[str, list[RunResult]] = {entrant.name: [] for entrant in who}
             planned += len(runs)
@@ -67,9 +72,9 @@ def compare(
                     progress(done, planned)
             return results
 
-        comparison = Comparison(
-            {**source.describe(), "seeds": list(seeds)}, source.notes(), play_all(entrants)
-        )
+        scenario = {**source.describe(), "seeds": list(seeds), "kubernetes": f"1.{minor}"}
+        notes = [*source.notes(), f"kube-scheduler's own scores are those of Kubernetes 1.{minor}."]
+        comparison = Comparison(scenario, notes, play_all(entrants))
         if isinstance(source, RecordedSource):
             comparison.scenario["growth"] = growth
             for name, results in play_all(entrants, grown=growth).items():

@@ -9,6 +9,7 @@ from policies.baselines.oracle import Oracle
 from policies.options import PolicyOptions
 from policies.registry import load_policy
 from sim.errors import UserError
+from sim.kube.load_filter import LoadFilter
 from sim.layout import CPU, Floats
 from sim.policy import Policy, Switch
 from sim.power import PowerModel
@@ -21,6 +22,7 @@ from sim.replay.source import Source, resize
 __all__ = ["Entrant", "Run", "RunResult", "play"]
 
 RECORDED = "recorded"
+WITH_FILTER = "+filter"
 NEEDS_EXPORT = "the policy `recorded` needs a trace from `dovetail export`, and no scenario option but --days"
 # A heat map is thinned to this many columns and rows.
 HEAT_COLUMNS, HEAT_ROWS = 288, 200
@@ -32,16 +34,26 @@ class Entrant:
 
     name: str
     policy: Policy | None
+    load_filter: LoadFilter | None = None
+    """The extender's filter, if it is to run beside the policy."""
 
     @classmethod
-    def named(cls, name: str, options: PolicyOptions, weight: int | None = None) -> "Entrant":
-        """By name or weights file. `weight` replaces the policy's own weight in the scheduler."""
+    def named(
+        cls, name: str, options: PolicyOptions, weight: int | None = None, limits: LoadFilter | None = None
+    ) -> "Entrant":
+        """By name or weights file. `weight` replaces the policy's own weight in the scheduler.
+
+        With `+filter` after the name, the extender's filter runs too, with these limits or its default ones.
+        """
         if name in (Oracle.name, RECORDED):
             return cls(name, None)
-        policy = load_policy(name, options)
+        plain = name.removesuffix(WITH_FILTER)
+        if plain in (Oracle.name, RECORDED):
+            raise UserError(f"{name}: the filter goes with a policy that the extender can serve")
+        policy = load_policy(plain, options)
         if weight is not None:
             policy.profile = replace(policy.profile, weight=weight)
-        return cls(name, policy)
+        return cls(name, policy, None if plain == name else limits or LoadFilter())
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,8 @@ class Run:
     growth: float | None = None
     """Another factor on a recording's usage."""
     pictured: bool = False
+    kubernetes_minor: int | None = None
+    """Another version of the scheduler."""
 
 
 @dataclass(frozen=True)
@@ -78,11 +92,13 @@ def play(source: Source, run: Run) -> RunResult:
         raise UserError(NEEDS_EXPORT)
     if run.nodes is not None:
         episode = resize(episode, run.nodes)
+    if run.kubernetes_minor is not None:
+        episode = replace(episode, kubernetes_minor=run.kubernetes_minor)
     if run.entrant.policy is not None:
         policy = deepcopy(run.entrant.policy)
     else:
         policy = Oracle(episode) if run.entrant.name == Oracle.name else load_policy("kube-default")
-    outcome = replay(episode, policy, run.power)
+    outcome = replay(episode, policy, run.power, run.entrant.load_filter)
 
     measures, start = outcome.measures(episode), episode.seconds_at(episode.first_measured_step)
     switches = tuple(

@@ -1,6 +1,6 @@
-# `Network` and `greedy_cost`, for one cell at a time.
+# `Network`, `greedy_cost` and `job_size`, for one cell at a time.
 
-cdef float REQUEST_SIZE = points.REQUEST_SIZE, LEAST_SIZE = points.LEAST_SIZE, KNEE = greedy.KNEE
+cdef float REQUEST_SIZE = risk.REQUEST_SIZE, LEAST_SIZE = risk.LEAST_SIZE, KNEE = greedy.KNEE
 cdef float SUSTAINED_SHARE = network.SUSTAINED_SHARE, SUSTAINED_RISK = network.SUSTAINED_RISK
 
 

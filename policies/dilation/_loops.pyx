@@ -1,6 +1,6 @@
 """`ZoomingPolicy.advise` under the network or the greedy cost, as loops for the C compiler.
 
-The numpy code in `descent`, `network`, `greedy` and `points` is the definition; tests hold this equal to it.
+The numpy code in `descent`, `network`, `greedy` and `risk` is the definition; tests hold this equal to it.
 Every index and shape that comes from outside is checked before the loops, which check none.
 """
 
@@ -15,7 +15,7 @@ from sim._arrays cimport bools, doubles, floats, indices, ints, plain, zeros
 
 import numpy as np
 
-from policies.dilation import greedy, network, points
+from policies.dilation import greedy, network, risk
 from sim import layout
 from sim.dilation.descent import Descent, Zoom
 from sim.policy import MAX_POINTS
@@ -47,8 +47,8 @@ if (RESOURCES, TICKS, GATES) != (len(layout.RESOURCES), layout.TICKS, network.GA
 
 cnp.import_array()
 
-cdef float RISK_UNIT = points.RISK_UNIT
-cdef double POINTS_PER_UNIT = points.POINTS_PER_UNIT, MOST_POINTS = MAX_POINTS
+cdef float RISK_UNIT = risk.RISK_UNIT
+cdef double POINTS_PER_UNIT = risk.POINTS_PER_UNIT, MOST_POINTS = MAX_POINTS
 
 include "_costs.pxi"
 include "_candidates.pxi"
@@ -130,8 +130,8 @@ cdef costs_of(cells, const Cell* level, Candidates nodes, Cost cost, const Job* 
     return result
 
 
-cdef inline double danger_of(float risk) noexcept:
-    return POINTS_PER_UNIT * asinh(risk / RISK_UNIT)
+cdef inline double danger_of(float cost) noexcept:
+    return POINTS_PER_UNIT * asinh(cost / RISK_UNIT)
 
 
 cdef points_for(Candidates nodes, positions, costs):

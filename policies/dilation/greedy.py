@@ -1,8 +1,8 @@
-"""The untrained rule."""
+"""The untrained rule. Where the loops were compiled, its twin in `_costs.pxi` runs instead: see `zooming`."""
 
 import numpy as np
 
-from policies.dilation.points import job_size
+from policies.dilation.risk import job_size
 from sim.layout import TICKS, Floats
 from sim.state.cells import Cells
 

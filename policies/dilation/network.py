@@ -1,4 +1,4 @@
-"""The dilation network in numpy, which is what serves. `policies.training.model` is its twin in torch.
+"""The dilation network. This code runs on numpy arrays, and in training on torch tensors.
 
     cost = (potential(cell + job) - potential(cell)) / job size + sustained load
 
@@ -12,15 +12,17 @@
 A unit of `room` stands for a kind of pod that may come later: it is worth `value` while the node could
 take that pod's CPU and memory requests and serve it. That is how small pods learn to leave the few nodes
 with both free requests and free CPU to the large ones.
+
+Where the loops were compiled, serving runs its twin in `_costs.pxi` instead: see `zooming`.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from types import ModuleType
 
 import numpy as np
 
-from policies.dilation.points import LEAST_SIZE, REQUEST_SIZE
-from sim.layout import RESOURCES, TICKS, Floats
+from policies.dilation.risk import job_size
+from sim.layout import Floats
 from sim.state.cells import Cells
 
 __all__ = ["Network"]
@@ -48,78 +50,39 @@ class Network:
     room_values: Floats
     """`[U]`."""
 
-    def __call__(self, cells: Cells, job: Cells) -> Floats:
-        count = len(cells.usage)
-        ticks = with_and_without(cells, job)
-        inputs = ticks @ self._levels_and_mean
-        means = inputs[..., -1].copy()
-        inputs[:, :count, -1] = cells.requested.T
-        inputs[:, count:, -1] = (cells.requested + job.requested).T
-        potential = self._overload_of(ticks) - self._room_of(inputs)
-        before, after = means[:, :count], means[:, count:]
-        size = np.add(*(after - before + REQUEST_SIZE * job.requested.T)) + np.float32(LEAST_SIZE)
-        sustained = np.add(*np.maximum(before + after - 2 * SUSTAINED_SHARE, 0))
-        cost: Floats = (potential[count:] - potential[:count]) / size + SUSTAINED_RISK / 2 * sustained
+    def __call__(self, cells: Cells, job: Cells, arrays: ModuleType = np) -> Floats:
+        """Both have the same leading axes. `arrays` is the library of all the arrays: numpy or torch."""
+        rise = self.potential(cells.plus(job), arrays) - self.potential(cells, arrays)
+        sustained = _above(cells.usage.mean(-1) + job.usage.mean(-1) / 2, SUSTAINED_SHARE).sum(-1)
+        cost: Floats = rise / job_size(job) + SUSTAINED_RISK * sustained
         return cost
 
-    def features(self, ticks: Floats) -> tuple[Floats, Floats]:
-        """What training fits on: `[cells, knees x L]` moments and `[cells, L]` levels."""
-        by_cell = ticks.swapaxes(0, 1)
-        over = np.maximum(by_cell[:, None] - self.knees[:, None, None], 0)
-        moments, levels = (over * over) @ self.tick_weights, by_cell @ self.tick_weights
-        return moments.reshape(len(by_cell), -1), levels.reshape(len(by_cell), -1)
+    def potential(self, cells: Cells, arrays: ModuleType = np) -> Floats:
+        moments, levels = self.features(ticks_of(cells, arrays), arrays)
+        inputs = arrays.concatenate([levels, cells.requested], axis=-1)
+        potential: Floats = moments @ self.overload - self.room(inputs, arrays)
+        return potential
 
-    def _overload_of(self, ticks: Floats) -> Floats:
-        total = np.zeros(ticks.shape[1], np.float32)
-        # numpy takes the maximum of two arrays four times faster than that of an array and a number.
-        zeros = np.zeros(ticks.shape[1:], np.float32)
-        for shares, by_knee in zip(ticks, self._overload_by_tick, strict=True):
-            highest = shares.max()
-            for knee, weights in by_knee:
-                if knee < highest:
-                    over = shares - knee
-                    np.maximum(over, zeros, out=over)
-                    over *= over
-                    total += over @ weights
-        return total
+    def features(self, ticks: Floats, arrays: ModuleType = np) -> tuple[Floats, Floats]:
+        """From `[resources, ..., TICKS + 1]`: `[..., knees x L]` moments and `[..., L]` levels."""
+        moments = [each for knee in self.knees for each in _above(ticks, knee) ** 2 @ self.tick_weights]
+        return arrays.concatenate(moments, axis=-1), arrays.concatenate([*ticks @ self.tick_weights], axis=-1)
 
-    def _room_of(self, inputs: Floats) -> Floats:
-        """From `[resources, cells, weightings + 1]`: each resource's levels, then its requested share."""
-        weights, bias, values = self._gates
-        halves = weights @ inputs.swapaxes(1, 2).reshape(-1, inputs.shape[1])
-        halves += bias
-        first, second, third = (np.tanh(halves, out=halves) + 1).reshape(GATES, len(values), -1)
-        room: Floats = values @ (first * second * third)
+    def room(self, inputs: Floats, arrays: ModuleType = np) -> Floats:
+        sigmoids = (arrays.tanh((inputs @ self.gate_weights + self.gate_bias) / 2) + 1) / 2
+        room: Floats = sigmoids.reshape(*inputs.shape[:-1], GATES, -1).prod(-2) @ self.room_values
         return room
 
-    # The same numbers, arranged once for the fewest array operations.
 
-    @cached_property
-    def _levels_and_mean(self) -> Floats:
-        mean = np.append(np.full(TICKS, 1 / TICKS), 0)
-        return np.column_stack([self.tick_weights, mean]).astype(np.float32)
-
-    @cached_property
-    def _overload_by_tick(self) -> list[list[tuple[float, Floats]]]:
-        by_tick = self.overload.reshape(len(self.knees), len(RESOURCES), -1) @ self.tick_weights.T
-        return [list(zip(self.knees.tolist(), weights, strict=True)) for weights in by_tick.swapaxes(0, 1)]
-
-    @cached_property
-    def _gates(self) -> tuple[Floats, Floats, Floats]:
-        """sigmoid(x) = (tanh(x / 2) + 1) / 2, with the halves folded into the weights."""
-        resources = len(RESOURCES)
-        levels = self.gate_weights[:-resources].reshape(resources, -1, len(self.gate_bias))
-        weights = np.concatenate([levels, self.gate_weights[-resources:, None]], axis=1)
-        flat = np.ascontiguousarray(weights.reshape(-1, len(self.gate_bias)).T)
-        half = np.float32(0.5)
-        return flat * half, self.gate_bias[:, None] * half, self.room_values * half**GATES
+def ticks_of(cells: Cells, arrays: ModuleType = np) -> Floats:
+    """`[resources, ..., TICKS + 1]`: the usage, with the ceiling as a last tick."""
+    ticks: Floats = arrays.moveaxis(
+        arrays.concatenate([cells.usage, cells.ceiling[..., None]], axis=-1), -2, 0
+    )
+    return ticks
 
 
-def with_and_without(cells: Cells, job: Cells) -> Floats:
-    """`[resources, 2 x cells, TICKS + 1]`: the cells, then the cells with the job, the ceiling as a last tick."""
-    count, resources, _ = cells.usage.shape
-    ticks = np.empty((resources, 2, count, TICKS + 1), np.float32)
-    for half, part in zip(ticks.transpose(1, 2, 0, 3), (cells, job), strict=True):
-        half[..., :TICKS], half[..., TICKS] = part.usage, part.ceiling
-    ticks[:, 1] += ticks[:, 0]
-    return ticks.reshape(resources, 2 * count, TICKS + 1)
+def _above(values: Floats, knee: float) -> Floats:
+    """max(0, values - knee), in words that both libraries know."""
+    over: Floats = values - knee
+    return (over + abs(over)) / 2

@@ -1,4 +1,9 @@
-"""Policies that zoom through the pyramid under some cost."""
+"""Policies that zoom through the pyramid under some cost.
+
+`_zoom_in_numpy` defines the answer. Under the network or the greedy cost its twin, `zoom` in `_loops.pyx`,
+runs instead where that was compiled: a descent is some hundred small array operations, which in numpy take
+most of a request's time. docs/performance.md has the figure.
+"""
 
 from typing import Any
 
@@ -6,7 +11,7 @@ import numpy as np
 
 from policies.dilation.greedy import greedy_cost
 from policies.dilation.network import Network
-from policies.dilation.points import points_for
+from policies.dilation.risk import points_for
 from sim.compiled import compiled
 from sim.dilation.array_operation import Kernel, window_size
 from sim.dilation.descent import CellCost, Descent, descend

@@ -3,17 +3,20 @@
 from collections.abc import Callable
 
 from policies.heuristics.advised import PolicyScheduler
-from policies.heuristics.playing import Outcome, play
+from policies.heuristics.heuristic import Agent, Heuristic, Options
+from policies.heuristics.playing import Outcome, PlayResult, play
 from policies.heuristics.rules import FirstComeFirstServed, Packer, RandomScheduler, ShortestJobFirst, Tetris
-from policies.heuristics.scheduler import Agent, Options, Scheduler
+from policies.heuristics.scheduler import Scheduler
 
 __all__ = [
     "HEURISTICS",
     "Agent",
     "FirstComeFirstServed",
+    "Heuristic",
     "Options",
     "Outcome",
     "Packer",
+    "PlayResult",
     "PolicyScheduler",
     "RandomScheduler",
     "Scheduler",
@@ -22,7 +25,7 @@ __all__ = [
     "play",
 ]
 
-HEURISTICS: dict[str, Callable[[int], Scheduler]] = {
+HEURISTICS: dict[str, Callable[[int], Heuristic]] = {
     "random": RandomScheduler,
     "fcfs": lambda seed: FirstComeFirstServed(),
     "sjf": lambda seed: ShortestJobFirst(),

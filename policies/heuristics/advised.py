@@ -2,19 +2,17 @@
 
 import numpy as np
 
-from policies.heuristics.scheduler import Options, Scheduler
+from policies.heuristics.heuristic import Heuristic, Options
 from sim.clusters import TraceCluster
 from sim.errors import UserError
+from sim.kube.choice import SchedulerModel
 from sim.policy import Policy
 
 __all__ = ["PolicyScheduler"]
 
 
-class PolicyScheduler(Scheduler):
-    """Puts the oldest pod on the node to which a `Policy` gives most points, asking as the extender does.
-
-    Among equals it takes the node with the least requested, as kube-scheduler's default scoring would.
-    """
+class PolicyScheduler(Heuristic):
+    """Puts the oldest pod where kube-scheduler would, with a `Policy` as its extender."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -34,8 +32,10 @@ class PolicyScheduler(Scheduler):
         # Points are relative to the candidates, so asking again in mid-zoom could change the answer.
         job = int(options.jobs[0])
         if len(machines) == len(cluster.machines) or self._plan[0] != job or self._plan[1] not in machines:
-            nodes = np.array(machines)
-            points = self.policy.advise(state, cluster.pod(job), nodes).points
-            requested = (state.nodes.requested[nodes] * state.nodes.per_unit[nodes]).sum(axis=1)
-            self._plan = (job, machines[np.lexsort((requested, -points))[0]])
+            pod, nodes = cluster.pod(job), np.array(machines)
+            points = self.policy.advise(state, pod, nodes).points
+            self._plan = (
+                job,
+                machines[SchedulerModel(self.policy.profile).choose(state, pod, nodes, points)],
+            )
         return 0, self._plan[1] - machines.start

@@ -6,14 +6,14 @@ from typing import Any
 
 import gymnasium
 
-from policies.heuristics.scheduler import Agent
+from policies.heuristics.heuristic import Agent
 from sim.envs.basic import cluster_env_of
 
-__all__ = ["Outcome", "play", "rewards_of"]
+__all__ = ["Outcome", "PlayResult", "play", "rewards_of"]
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class PlayResult:
     """How an episode went."""
 
     total_reward: float
@@ -21,6 +21,10 @@ class Outcome:
     """Too low unless `finished`: jobs that still wait count as starting at the end."""
     ticks: int
     finished: bool
+
+
+Outcome = PlayResult
+"""Its former name."""
 
 
 def rewards_of(env: gymnasium.Env[Any, Any], agent: Agent, seed: int | None = None) -> Iterator[float]:
@@ -33,8 +37,8 @@ def rewards_of(env: gymnasium.Env[Any, Any], agent: Agent, seed: int | None = No
         yield float(reward)
 
 
-def play(env: gymnasium.Env[Any, Any], agent: Agent, seed: int | None = None) -> Outcome:
+def play(env: gymnasium.Env[Any, Any], agent: Agent, seed: int | None = None) -> PlayResult:
     """Play a whole episode."""
     total = sum(rewards_of(env, agent, seed))
     cluster = cluster_env_of(env).cluster
-    return Outcome(total, float(cluster.slowdowns().mean()), cluster.tick, cluster.finished)
+    return PlayResult(total, float(cluster.slowdowns().mean()), cluster.tick, cluster.finished)

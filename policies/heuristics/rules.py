@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from policies.heuristics.scheduler import Options, Scheduler
+from policies.heuristics.heuristic import Heuristic, Options
 from sim.clusters.tensors import extents
 from sim.errors import UserError
 from sim.layout import Floats
@@ -15,7 +15,7 @@ Fit = Literal["first", "best", "worst"]
 """Which machine a job gets: the lowest in number, the fullest while the job runs, or the emptiest."""
 
 
-class RandomScheduler(Scheduler):
+class RandomScheduler(Heuristic):
     """Any placement that fits, with equal chances."""
 
     def __init__(self, seed: int | None = None) -> None:
@@ -26,7 +26,7 @@ class RandomScheduler(Scheduler):
         return divmod(int(open_pairs[self._rng.integers(len(open_pairs))]), len(options.machines))
 
 
-class _JobThenMachine(Scheduler):
+class _JobThenMachine(Heuristic):
     def __init__(self, fit: Fit = "best") -> None:
         if fit not in get_args(Fit):
             raise UserError(f"fit must be one of {', '.join(get_args(Fit))}; got {fit!r}")
@@ -56,14 +56,14 @@ class ShortestJobFirst(_JobThenMachine):
         return self._with_machine(options, int(order[0]))
 
 
-class Packer(Scheduler):
+class Packer(Heuristic):
     """The job and the machine that align best: the largest dot product of demand and free room."""
 
     def choose(self, options: Options) -> tuple[int, int]:
         return _best(options, _alignment(options))
 
 
-class Tetris(Scheduler):
+class Tetris(Heuristic):
     """Packer's alignment plus a preference for short jobs (Grandl et al., SIGCOMM 2014).
 
     The score is `(1 - shortness) * alignment + shortness / length`.

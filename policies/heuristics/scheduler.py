@@ -1,65 +1,7 @@
-"""What a heuristic is, and how it acts in an environment."""
+"""The former place of `policies.heuristics.heuristic`, and the former name of `Heuristic`."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, Protocol
-
-import gymnasium
-import numpy as np
-
-from sim.clusters import ClusterABC
-from sim.envs.basic import SKIP, cluster_env_of
-from sim.layout import Bools, Floats, Ints
+from policies.heuristics.heuristic import Agent, Heuristic, Options
 
 __all__ = ["Agent", "Options", "Scheduler"]
 
-
-class Agent(Protocol):
-    """Anything that plays an environment."""
-
-    def act(self, env: gymnasium.Env[Any, Any], observation: Any) -> int: ...
-
-
-@dataclass(frozen=True, slots=True)
-class Options:
-    """The placements that are open now. Every job fits on at least one of the machines."""
-
-    cluster: ClusterABC
-    jobs: Ints
-    """Oldest first."""
-    machines: range
-    fits: Bools
-    """`[jobs, machines]`."""
-
-    @property
-    def demands(self) -> Floats:
-        """`[jobs, resources, ticks]`."""
-        return self.cluster.jobs.shares[self.jobs]
-
-    @property
-    def usage(self) -> Floats:
-        """`[machines, resources, ticks]`."""
-        return self.cluster.machines.shares[self.machines.start : self.machines.stop]
-
-
-class Scheduler(ABC):
-    """Starts jobs for as long as any fits, and then moves time on.
-
-    It plays every cluster, flat or through `DilationWrapper`. It keeps no plan between steps: in mid-zoom
-    it is asked again, about the picked job and the machines in view.
-    """
-
-    @abstractmethod
-    def choose(self, options: Options) -> tuple[int, int] | None:
-        """A row and a column of `options.fits`, or None to wait."""
-
-    def act(self, env: gymnasium.Env[Any, Any], observation: Any = None) -> int:
-        """The next action."""
-        cluster = cluster_env_of(env).cluster
-        jobs, machines = env.get_wrapper_attr("choices")()
-        fits = cluster.fits(jobs)[:, machines.start : machines.stop]
-        rows = np.flatnonzero(fits.any(axis=1))
-        choice = self.choose(Options(cluster, jobs[rows], machines, fits[rows])) if len(rows) else None
-        if choice is None:
-            return SKIP
-        return int(env.get_wrapper_attr("action_for")(int(jobs[rows[choice[0]]]), machines[choice[1]]))
+Scheduler = Heuristic

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from policies.planning.availability import free_on, needs_of
 from policies.planning.orders import ORDERS, plan
 from policies.planning.watts import WattsEstimate
 from policies.planning.window import Window
+from sim.kube.room import free_on, needs_of
 from sim.layout import Ints
 from sim.policy import MAX_POINTS, Advice, Policy
 from sim.power import PowerModel
@@ -58,7 +58,7 @@ class Planner(Policy):
 
     def _plan(self, state: ClusterState, pods: Sequence[Pod], rows: Ints) -> dict[str, str]:
         rows = self._by_name(state.nodes, rows)
-        picked = plan(ORDERS[self.name], needs_of(pods), self._watts(state, pods), free_on(state, rows))
+        picked = plan(ORDERS[self.name], needs_of(pods), self._watts(state, pods), free_on(state.nodes, rows))
         return {pods[task].uid: str(state.nodes.keys[rows[node]]) for task, node in picked}
 
     def _by_name(self, nodes: Nodes, rows: Ints) -> Ints:

@@ -5,7 +5,7 @@ from itertools import chain, islice
 import numpy as np
 
 from policies.options import WindowOptions
-from policies.planning.availability import free_in_cluster, needs_of
+from sim.kube.room import free_on, needs_of
 from sim.layout import Ints
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
@@ -43,6 +43,7 @@ class Window:
         queue = chain(state.pending.values(), () if asked.uid in state.pending else (asked,))
         self.pods = list(islice(filter(waits, queue), min(self._options.size or MAX_WINDOW, MAX_WINDOW)))
         if self._options.size is None:
-            del self.pods[fitting_prefix(needs_of(self.pods), free_in_cluster(state)) :]
+            free = free_on(state.nodes, state.nodes.rows()).sum(axis=0)
+            del self.pods[fitting_prefix(needs_of(self.pods), free) :]
         self._opened_at = state.now
         self.number += 1

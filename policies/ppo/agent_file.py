@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import save
 
 from policies.ppo.networks import QueueActor
-from policies.ppo.task import Task
+from policies.ppo.task import EnvTask
 from sim.errors import UserError
 from sim.files import write_atomically
 from sim.tensor_file import read_tensor_file
@@ -17,7 +17,7 @@ FORMAT = "dovetail-ppo"
 VERSION = 1
 
 
-def save_agent(actor: QueueActor, task: Task, provenance: dict[str, str], path: Path) -> None:
+def save_agent(actor: QueueActor, task: EnvTask, provenance: dict[str, str], path: Path) -> None:
     """The header names the task's layout and kernel, beside the provenance."""
     kernel = "x".join(map(str, task.kernel))
     header = {**provenance, "format": FORMAT, "version": str(VERSION), "layout": task.name, "kernel": kernel}

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from policies.heuristics import HEURISTICS, Agent, Outcome, play
-from policies.ppo.task import Task
+from policies.heuristics import HEURISTICS, Agent, PlayResult, play
+from policies.ppo.task import EnvTask
 from sim.layout import Doubles
 
 __all__ = ["evaluate", "scores_of"]
 
 
-def evaluate(task: Task, agents: Mapping[str, Agent], episodes: int) -> dict[str, list[Outcome]]:
+def evaluate(task: EnvTask, agents: Mapping[str, Agent], episodes: int) -> dict[str, list[PlayResult]]:
     """The heuristics and these agents, on seeds from 0.
 
     The agents play through `DilationWrapper`. The heuristics see every job and every machine.
@@ -26,6 +26,6 @@ def evaluate(task: Task, agents: Mapping[str, Agent], episodes: int) -> dict[str
     return results
 
 
-def scores_of(task: Task, outcomes: list[Outcome]) -> Doubles:
+def scores_of(task: EnvTask, outcomes: list[PlayResult]) -> Doubles:
     """Lower is better: the penalty in the trace environment, and the mean slowdown in the others."""
     return np.array([abs(o.total_reward) if task.name == "trace" else o.mean_slowdown for o in outcomes])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from policies.dilation.network import Network
-from policies.dilation.points import POINTS_PER_UNIT, RISK_UNIT
+from policies.dilation.risk import POINTS_PER_UNIT, RISK_UNIT
 from policies.ppo.candidates import Actor
 from policies.training.model import Model
 from sim.clusters.trace_cluster import TRAITS

@@ -10,7 +10,7 @@ from policies.ppo.agent_file import save_agent
 from policies.ppo.candidates import Actor
 from policies.ppo.networks import QueueActor
 from policies.ppo.placing import PlacingActor
-from policies.ppo.task import Task
+from policies.ppo.task import EnvTask
 from policies.ppo.training import Hyperparameters
 from policies.registry import dilation_policy, load_policy
 
@@ -29,13 +29,13 @@ class Recipe:
     """Who is compared with the heuristics. "ppo" plays the present weights as they would be used."""
 
 
-def recipe_for(task: Task, updates: int | None, cpu_minutes: float) -> Recipe:
+def recipe_for(task: EnvTask, updates: int | None, cpu_minutes: float) -> Recipe:
     recipe = _placing_recipe() if task.name == "trace" else _queue_recipe(task)
     settings = replace(recipe.settings, updates=updates or recipe.settings.updates, cpu_minutes=cpu_minutes)
     return replace(recipe, settings=settings)
 
 
-def _queue_recipe(task: Task) -> Recipe:
+def _queue_recipe(task: EnvTask) -> Recipe:
     actor = QueueActor()
 
     def save(path: Path, provenance: dict[str, str]) -> None:

@@ -14,7 +14,7 @@ from sim.layout import Bools, Floats, Ints
 
 
 @dataclass
-class Episode:
+class Trajectory:
     """An episode by ticks, since only the passing of time is rewarded or discounted."""
 
     summaries: list[Floats] = field(default_factory=list)
@@ -28,7 +28,7 @@ class Episode:
 class Rollout:
     """The episodes, and every decision in them that had more than one candidate."""
 
-    episodes: list[Episode]
+    episodes: list[Trajectory]
     candidates: Candidates
     chosen: Ints
     """Each decision's choice, as a place among its candidates."""
@@ -42,7 +42,7 @@ class _Player:
     def __init__(self, env: gymnasium.Env[Any, Any], actor: Actor, seed: int) -> None:
         self.env, self.actor, self.cluster = env, actor, cluster_env_of(env).cluster
         self.observation, info = env.reset(seed=seed)
-        self.episode = Episode([summarise(self.cluster)])
+        self.episode = Trajectory([summarise(self.cluster)])
         self.over = False
         self._earned = 0.0
         self.mask: Bools = actor.narrowed(info["action_mask"], self.observation)

@@ -10,11 +10,11 @@ from sim.envs import ENV_IDS, DilationWrapper, SlowdownReward
 from sim.errors import UserError
 from sim.traces.trace import Trace
 
-__all__ = ["TASKS", "Task", "task_named"]
+__all__ = ["TASKS", "EnvTask", "Task", "task_named"]
 
 
 @dataclass(frozen=True)
-class Task:
+class EnvTask:
     """A cluster under load. The trace environment keeps its own reward; the others pay for slowdown."""
 
     name: str
@@ -24,7 +24,7 @@ class Task:
     kernel: Kernel = (2, 2)
     trace: Trace | None = None
 
-    def scaled(self, factor: int) -> "Task":
+    def scaled(self, factor: int) -> "EnvTask":
         """The same load for the same time, on `factor` times the machines."""
         return replace(self, machines=self.machines * factor, jobs=self.jobs * factor)
 
@@ -43,15 +43,18 @@ class Task:
         return DilationWrapper(self.flat(**options), self.kernel, slots=max(self.jobs // 2, 1))
 
 
+Task = EnvTask
+"""Its former name."""
+
 TASKS = {
-    "single-slot": Task("single-slot"),
-    "deeprm": Task("deeprm"),
-    "metric": Task("metric"),
-    "trace": Task("trace", machines=6, jobs=384, load=1.0, kernel=(4, 4)),
+    "single-slot": EnvTask("single-slot"),
+    "deeprm": EnvTask("deeprm"),
+    "metric": EnvTask("metric"),
+    "trace": EnvTask("trace", machines=6, jobs=384, load=1.0, kernel=(4, 4)),
 }
 
 
-def task_named(name: str, **changes: Any) -> Task:
+def task_named(name: str, **changes: Any) -> EnvTask:
     """One of `TASKS`, with those changes that are not None."""
     if name not in TASKS:
         raise UserError(f"there is no environment {name!r}; choose from {', '.join(TASKS)}")

@@ -12,7 +12,7 @@ from torch import nn
 
 from policies.ppo.candidates import Actor
 from policies.ppo.networks import CRITIC_FEATURES, small_network
-from policies.ppo.rollout import Episode, Rollout, roll_out
+from policies.ppo.rollout import Rollout, Trajectory, roll_out
 from sim.errors import UserError
 from sim.layout import Doubles
 
@@ -108,7 +108,7 @@ def generalised_advantages(rewards: Doubles, values: Doubles, discount: float, g
 def _criticise(
     critic: nn.Module,
     optimiser: torch.optim.Optimizer,
-    episodes: list[Episode],
+    episodes: list[Trajectory],
     reward_scale: float,
     settings: Hyperparameters,
 ) -> tuple[Doubles, float]:

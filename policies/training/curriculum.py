@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from sim.errors import UserError
-from sim.replay.scenario import STEPS_PER_DAY, STEPS_PER_HOUR, Scenario
+from sim.replay.scenario import Scenario
 from sim.replay.source import DrawnSource
 from sim.traces.generator import generate_trace
-from sim.traces.trace import STEP_SECONDS, Trace
+from sim.traces.trace import STEP_SECONDS, STEPS_PER_DAY, STEPS_PER_HOUR, Trace
 
 HELD_OUT_SHARE = 0.25
 MIN_DAYS = 3

@@ -1,15 +1,15 @@
-"""The dilation network in torch. `policies.dilation.network` describes it; a test holds the two equal."""
+"""The dilation network's weights as torch parameters. `policies.dilation.network` computes with them."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from policies.dilation.network import GATES, SUSTAINED_RISK, SUSTAINED_SHARE, Network
-from policies.dilation.points import LEAST_SIZE, REQUEST_SIZE
+from policies.dilation.network import GATES, Network
 from sim.layout import RESOURCES, TICKS, Floats
+from sim.state.cells import Cells
 
 __all__ = ["Model"]
 
@@ -70,41 +70,31 @@ class Model(nn.Module):
         return cls(Network(*(part.astype(np.float32) for part in parts)))
 
     def network(self) -> Network:
-        """The same function in numpy, to serve or to save."""
-        parts = (
-            self.knees,
-            self.tick_weights,
-            self.log_overload.exp(),
-            -self.log_gate_weights.exp(),
-            self.gate_bias,
-            self.log_room_values.exp(),
-        )
-        return Network(*(part.detach().numpy().copy() for part in parts))
+        """In numpy, to serve or to save."""
+        return Network(*(part.detach().numpy().copy() for part in self._weights()))
 
-    def forward(self, cells: Sequence[Tensor], job: Sequence[Tensor]) -> Tensor:
+    def forward(self, cells: Sequence[Any], job: Sequence[Any]) -> Tensor:
         """The cost of each cell. Both are (usage, requested, ceiling) as in `Cells`, with any leading axes."""
-        (usage, requested, ceiling), (job_usage, job_requested, job_ceiling) = cells, job
-        before = self.potential(usage, requested, ceiling)
-        after = self.potential(usage + job_usage, requested + job_requested, ceiling + job_ceiling)
-        added = job_usage.mean(dim=-1)
-        size = (added + REQUEST_SIZE * job_requested).sum(dim=-1) + LEAST_SIZE
-        sustained = (usage.mean(dim=-1) + added / 2 - SUSTAINED_SHARE).relu().sum(dim=-1)
-        return (after - before) / size + SUSTAINED_RISK * sustained
+        return torch.as_tensor(Network(*self._weights())(Cells(*cells), Cells(*job), torch))
 
-    def potential(self, usage: Tensor, requested: Tensor, ceiling: Tensor) -> Tensor:
-        ticks = torch.cat([usage, ceiling.unsqueeze(-1)], dim=-1)
-        over = (ticks.unsqueeze(-3) - self.knees[:, None, None]).relu()
-        moments, levels = (
-            (over.square() @ self.tick_weights).flatten(-3),
-            (ticks @ self.tick_weights).flatten(-2),
-        )
-        return self.overload(moments) - self.room(torch.cat([levels, requested], dim=-1))
+    def potential(self, usage: Any, requested: Any, ceiling: Any) -> Tensor:
+        return torch.as_tensor(Network(*self._weights()).potential(Cells(usage, requested, ceiling), torch))
 
     def overload(self, moments: Tensor) -> Tensor:
         return moments @ self.log_overload.exp()
 
-    def room(self, inputs: Tensor) -> Tensor:
+    def room(self, inputs: Any) -> Tensor:
         """From the levels, then the requested shares."""
-        gates = torch.sigmoid(self.gate_bias - inputs @ self.log_gate_weights.exp())
-        first, second, third = gates.chunk(GATES, dim=-1)
-        return (first * second * third) @ self.log_room_values.exp()
+        return torch.as_tensor(Network(*self._weights()).room(inputs, torch))
+
+    def _weights(self) -> tuple[Any, ...]:
+        """In the order of `Network`'s fields."""
+        overload, gate_weights = self.log_overload.exp(), -self.log_gate_weights.exp()
+        return (
+            self.knees,
+            self.tick_weights,
+            overload,
+            gate_weights,
+            self.gate_bias,
+            self.log_room_values.exp(),
+        )

@@ -4,13 +4,14 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from policies.dilation.network import Network, with_and_without
-from policies.dilation.points import job_size
+from policies.dilation.network import Network, ticks_of
+from policies.dilation.risk import job_size
 from policies.training.hindsight import HORIZON_HOURS, Costs, Hindsight
 from sim.layout import HOUR_SECONDS, Floats, Ints
 from sim.policy import Advice, Policy
 from sim.replay.engine import replay
 from sim.replay.episode import Episode
+from sim.state.cells import Cells
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
 
@@ -67,14 +68,14 @@ class _Watched(Policy):
         if self._rng.random() > max(size.mean() / ALWAYS_KEPT_SIZE, LEAST_KEPT):
             return
         cells = state.nodes.cells(rows)
-        moments, levels = self._network.features(with_and_without(cells, job))
-        requested = np.concatenate([cells.requested, cells.requested + job.requested])
+        both = Cells(*map(np.stack, zip(cells, cells.plus(job), strict=True)))
+        moments, levels = self._network.features(ticks_of(both))
         self.seen.append(
             (
                 int(pod.uid),
                 np.array([self._node_index[str(state.nodes.keys[row])] for row in rows]),
-                moments[len(rows) :] - moments[: len(rows)],
-                np.stack(np.split(np.hstack([levels, requested]), 2), axis=1),
+                moments[1] - moments[0],
+                np.concatenate([levels, both.requested], axis=-1).swapaxes(0, 1),
                 size,
             )
         )

@@ -10,10 +10,10 @@ from sim.clusters.cluster import ClusterABC, Seed
 from sim.clusters.jobs import Jobs
 from sim.clusters.machines import Machines
 from sim.clusters.protocols import JobCollection, MachineCollection
-from sim.clusters.snapshot import Snapshot, read_snapshot
 from sim.clusters.tensors import require_counts
 from sim.clusters.workloads import ForecastWorkload, Workload, wavy_workload
 from sim.errors import UserError
+from sim.state.snapshot import Snapshot, read_snapshot
 
 __all__ = ["MetricCluster"]
 

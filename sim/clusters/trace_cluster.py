@@ -7,15 +7,14 @@ from sim.clusters.jobs import Jobs
 from sim.clusters.metric import MetricCluster
 from sim.clusters.protocols import JobCollection
 from sim.clusters.trace_draw import HourlyTrace
-from sim.clusters.workloads import STANDARD_NODE
 from sim.errors import UserError
-from sim.layout import HOUR_SECONDS, RESOURCES, TICKS, Floats, Ints
-from sim.replay.scenario import STEPS_PER_HOUR
+from sim.layout import RESOURCES, TICKS, Floats, Ints
+from sim.replay.feeder import Feeder, Running
+from sim.replay.standard import STANDARD_NODE
 from sim.state.cells import Cells
 from sim.state.cluster_state import ClusterState
-from sim.state.history import hour_of
 from sim.state.pods import Pod
-from sim.traces.trace import STEP_SECONDS, Trace
+from sim.traces.trace import STEP_SECONDS, STEPS_PER_HOUR, Trace
 
 __all__ = ["TraceCluster"]
 
@@ -48,7 +47,7 @@ class TraceCluster(MetricCluster):
             raise UserError(f"allocatable must be (cores, bytes), both above 0; got {allocatable}")
         self.allocatable = allocatable
         self._per_unit = (1 / np.array(allocatable)).astype(np.float32)[:, None]
-        self._trace = HourlyTrace(trace, np.array(allocatable, np.float32))
+        self._trace = HourlyTrace(trace, allocatable)
         super().__init__(machines, jobs, ticks=TICKS, load=load, overload=True, seed=seed)
 
     @property
@@ -78,20 +77,20 @@ class TraceCluster(MetricCluster):
         )
 
     def _start_state(self, first_hour: int) -> None:
-        trace, now = self._trace, self._seconds(first_hour - 1, STEPS_PER_HOUR - 1)
-        state = self.state = ClusterState(now)
+        trace, nobody = self._trace, np.empty(0, np.int64)
+        past = range(max(first_hour - TICKS, 0) * STEPS_PER_HOUR, (first_hour - 1) * STEPS_PER_HOUR)
+        state = self.state = ClusterState(self._seconds(past.stop))
         self._nodes = np.array(
             [state.set_node(f"node-{n}", self.allocatable) for n in range(len(self.machines))]
         )
-        past = slice(max(first_hour - TICKS, 0), first_hour - 1)
-        self._requests = trace.mean[:, :, past].mean(axis=-1)
+        self._requests = trace.usage[past.start : past.stop].mean(axis=0, dtype=np.float64)
         self._node_traits, self._job_traits = (
             [np.zeros((count, len(RESOURCES)), np.float32) for _ in TRAITS]
             for count in (len(self._nodes), self._job_count)
         )
-        first = hour_of(self._seconds(past.start, 0))
-        state.workloads.backfill(self._series(), first, trace.mean[:, :, past], trace.peak[:, :, past])
-        nobody = np.empty(0, np.int64)
+        capacity = np.tile(np.array(self.allocatable, np.float32), (len(self._nodes), 1))
+        self._feeder = Feeder(state, trace.names, trace.usage, capacity, follows_idle_workloads=True)
+        self._feeder.load_past(past)
         self._live_through(first_hour - 1, nobody, nobody)
 
     def _occupy(self, job: int, machine: int) -> None:
@@ -111,32 +110,19 @@ class TraceCluster(MetricCluster):
         return self._live_through(hour, running, ending)
 
     def _live_through(self, hour: int, running: Ints, ending: Ints) -> Floats:
-        """Give the state an hour of samples, as a metric source would; return the demand on the nodes."""
-        state, samples = self.state, self._trace.usage[:, :, hour]
-        demand = np.zeros((len(self._nodes), *samples.shape[1:]), np.float32)
-        staying = np.setdiff1d(running, ending)
-        pods = np.array([state.pods.row_of[str(job)] for job in staying.tolist()], np.int64)
-        if len(running):
-            np.add.at(demand, self.jobs.hosts[running], samples[self._draw.workloads[running]])
+        """Give the state an hour of samples; return the demand on the nodes."""
+        state, demand = self.state, []
+        rows = np.array([state.pods.row_of[str(job)] for job in running.tolist()], np.int64)
+        pods = Running(rows, self._draw.workloads[running], state.pods.node[rows])
+        for step in range(hour * STEPS_PER_HOUR, (hour + 1) * STEPS_PER_HOUR):
+            demand.append(self._feeder.play(step, pods, self._nodes, self._seconds(step)))
+            state.absorb(self._seconds(step))
         for job in ending.tolist():
             state.remove(str(job))
-
-        series = self._series()
-        for step in range(STEPS_PER_HOUR - 1):
-            state.workloads.record(series, samples[:, :, step], self._seconds(hour, step))
-        # The last sample goes the live way, through the pods and the nodes, wherever there is a pod.
-        now, latest = self._seconds(hour, STEPS_PER_HOUR - 1), samples[:, :, -1]
-        idle = state.workloads.pod_count[series] == 0
-        state.workloads.record(series[idle], latest[idle], now)
-        state.workloads.wanted_at[series] = now
-        usage, totals = latest[self._draw.workloads[staying]], np.zeros(demand.shape[:2])
-        np.add.at(totals, state.pods.node[pods], usage)
-        state.record_pods(pods, usage, now)
-        state.record_nodes(self._nodes, totals, now)
-        state.refresh(now)
+        state.refresh(state.now)
         self._copy_nodes(self._nodes)
-        demand *= self._per_unit
-        return demand
+        shares: Floats = np.stack(demand, axis=-1) * self._per_unit
+        return shares
 
     def _begin_tick(self) -> None:
         super()._begin_tick()
@@ -145,8 +131,5 @@ class TraceCluster(MetricCluster):
             for copy, part in zip((self.jobs.shares, *self._job_traits), parts, strict=True):
                 copy[job] = np.minimum(part, 1)
 
-    def _series(self) -> Ints:
-        return np.array([self.state.workloads.add(name) for name in self._trace.names])
-
-    def _seconds(self, hour: int, step: int) -> float:
-        return self._trace.start_seconds + hour * HOUR_SECONDS + step * STEP_SECONDS
+    def _seconds(self, step: int) -> float:
+        return self._trace.start_seconds + step * STEP_SECONDS

@@ -8,14 +8,11 @@ from sim.clusters.arrivals import arrivals_at_load
 from sim.clusters.workloads import pod_lives
 from sim.errors import UserError
 from sim.layout import CPU, TICKS, Floats, Ints
-from sim.replay.scenario import STEPS_PER_HOUR
-from sim.traces.trace import Trace
+from sim.replay.standard import suitable_workloads
+from sim.traces.trace import STEPS_PER_HOUR, Trace, hold_gaps
 
 LONGEST_LIFE_HOURS = 48
 LEAST_HISTORY_HOURS = 24
-# As in the standard scenario, a workload must peak at about half a node or less.
-LARGEST_SHARE = 0.55
-LEAST_COVERAGE = 0.9
 
 
 @dataclass(frozen=True)
@@ -29,36 +26,22 @@ class Draw:
 
 
 class HourlyTrace:
-    """The workloads of a trace that suit a node, by hour and by sample within the hour."""
+    """The workloads of a trace that suit a node."""
 
-    def __init__(self, trace: Trace, allocatable: Floats) -> None:
+    def __init__(self, trace: Trace, allocatable: tuple[float, float]) -> None:
         self.name, self.start_seconds = trace.name, trace.start_seconds
         self.hours = trace.steps // STEPS_PER_HOUR
-        usage = trace.usage[:, :, : self.hours * STEPS_PER_HOUR]
-        known = np.asarray(np.isfinite(usage).all(axis=1))
-        peaks = np.nan_to_num(usage).max(axis=2, initial=0) / allocatable
-        suitable = known.sum(axis=1) >= max(LEAST_COVERAGE * known.shape[1], 1)
-        rows = np.flatnonzero(suitable & (peaks <= LARGEST_SHARE).all(axis=1) & (peaks[:, CPU] > 0))
-        if not len(rows):
-            raise UserError(
-                f"no workload of {trace.name} covers {LEAST_COVERAGE:.0%} of it and peaks at "
-                f"{LARGEST_SHARE:.0%} of a node or less: choose larger nodes, or another trace"
-            )
-        self.names = [trace.workloads[row] for row in rows]
-        # A gap repeats the sample before it, or at the very start the first sample.
-        steps = np.where(known[rows], np.arange(known.shape[1]), 0)
-        steps = np.maximum(np.maximum.accumulate(steps, axis=1), known[rows].argmax(axis=1)[:, None])
-        filled = np.take_along_axis(usage[rows], steps[:, None], axis=2)
-        self.usage: Floats = filled.reshape(*filled.shape[:2], self.hours, STEPS_PER_HOUR)
-        """`[workloads, resources, hours, STEPS_PER_HOUR]`, in cores and bytes."""
-        self.mean: Floats = self.usage.mean(axis=-1)
-        self.peak: Floats = self.usage.max(axis=-1)
+        rows = suitable_workloads(trace.name, [trace.usage], allocatable)
+        self.names = tuple(trace.workloads[row] for row in rows)
+        self.usage: Floats = np.ascontiguousarray(hold_gaps(trace.usage[rows]).transpose(2, 0, 1))
+        """`[steps, workloads, resources]`, in cores and bytes."""
+        self._mean_cores = self.usage[..., CPU].mean(dtype=np.float64)
 
     def draw(self, rng: np.random.Generator, pods: int, cluster_cores: float, load: float | None) -> Draw:
         """Pods at this mean CPU load, from a random hour with a week of history, or as much as there is."""
         workloads = rng.integers(len(self.names), size=pods)
         lengths = pod_lives(rng, pods, LONGEST_LIFE_HOURS)
-        hours_of_work = float(self.mean[:, CPU].mean() * lengths.sum() / cluster_cores)
+        hours_of_work = float(self._mean_cores * lengths.sum() / cluster_cores)
         arrivals = arrivals_at_load(rng, pods, hours_of_work, load)
         needed = int(arrivals.max()) + LONGEST_LIFE_HOURS + 1
         latest = self.hours - needed

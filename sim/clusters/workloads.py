@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim.errors import UserError
-from sim.layout import GIB, RESOURCES, Bools, Floats, Ints
+from sim.layout import RESOURCES, Bools, Floats, Ints
+from sim.replay.standard import MEAN_LIFE_HOURS, STANDARD_NODE
 from sim.traces.trace import Trace
 
 __all__ = ["ForecastWorkload", "TraceWorkload", "Workload", "wavy_workload"]
@@ -17,8 +18,6 @@ Workload = Callable[[np.random.Generator, int, int, int], Floats]
 SHORT_SHARE = 0.8
 SHORT_TICKS = (1, 3)
 LONG_TICKS = (10, 15)
-STANDARD_NODE = (16.0, 64.0 * GIB)
-MEAN_LIFE_HOURS = 12.0
 # An idle job still shows in the tensors, so that its length can be read from them.
 LEAST_SHARE = 1e-4
 

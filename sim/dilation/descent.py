@@ -1,4 +1,7 @@
-"""Beam descent: from the top of a pyramid of candidates to a few nodes."""
+"""Beam descent: from the top of a pyramid of candidates to a few nodes.
+
+The shipped policies run a compiled twin of it where there is one: see `policies.dilation.zooming`.
+"""
 
 from collections.abc import Callable
 

@@ -1,9 +1,15 @@
 """A request-based autoscaler in the manner of the Kubernetes Cluster Autoscaler, the same for every policy."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from sim.kube.feasibility import feasible_nodes
+from sim.kube.room import free_on, needs_of
 from sim.layout import Ints
-from sim.replay.scheduler import Scheduler
+from sim.replay.episode import EpisodeNode
+from sim.state.cluster_state import ClusterState
+from sim.state.pods import Pod
 
 # The Cluster Autoscaler's defaults: under half requested, for ten minutes, and ten minutes after growing.
 DRAIN_BELOW_SHARE = 0.5
@@ -11,43 +17,43 @@ CALM_SECONDS = 600
 
 
 class Autoscaler:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._low_since = np.full(len(scheduler.present), np.inf)
-        self._grew_at = -np.inf
+    """Nodes are indices into `nodes`. `node_rows` is the replay's own array: their rows, or -1 while absent."""
 
-    def node_to_add(self, pod: int, now: float) -> int | None:
-        """An absent node that would hold this pending pod."""
-        scheduler = self._scheduler
-        holds = (scheduler.allocatable >= scheduler.requests[pod, :, None]).all(axis=0) & ~scheduler.present
-        if not holds.any():
-            return None
-        self._grew_at = now
-        return int(holds.argmax())
+    def __init__(self, state: ClusterState, nodes: tuple[EpisodeNode, ...], node_rows: Ints) -> None:
+        self.grew_at = -np.inf
+        self._state, self._nodes, self._node_rows = state, nodes, node_rows
+        self._low_since = np.full(len(nodes), np.inf)
 
-    def node_to_drain(self, running: Ints, node_of: Ints, now: float) -> int | None:
+    def nodes_to_try(self, pod: Pod) -> Iterator[int]:
+        """One absent node of each kind that is large enough for this pending pod."""
+        tried = []
+        for index in np.flatnonzero(self._node_rows < 0).tolist():
+            node = self._nodes[index]
+            if (kind := (node.allocatable, node.labels, node.taints)) not in tried:
+                tried.append(kind)
+                if np.greater_equal(node.allocatable, pod.requests).all():
+                    yield index
+
+    def node_to_drain(self) -> int | None:
         """The least requested node that has been underused for a while and whose pods fit elsewhere."""
-        scheduler = self._scheduler
-        share = (1 - scheduler.free / scheduler.allocatable).max(axis=0)
-        low = scheduler.present & (share < DRAIN_BELOW_SHARE)
+        table, rows, now = self._state.nodes, self._node_rows, self._state.now
+        share = (table.requested[rows] / table.allocatable[rows]).max(axis=1).round(12)
+        low = (rows >= 0) & (share < DRAIN_BELOW_SHARE)
         self._low_since = np.where(low, np.minimum(self._low_since, now), np.inf)
-        if now - self._grew_at < CALM_SECONDS:
+        if now - self.grew_at < CALM_SECONDS:
             return None
         ripe = np.flatnonzero(self._low_since <= now - CALM_SECONDS)
-        for node in ripe[np.argsort(share[ripe], kind="stable")].tolist():
-            if self._fit_elsewhere(running[node_of[running] == node], node):
-                return int(node)
-        return None
+        return next(filter(self._fit_elsewhere, ripe[np.argsort(share[ripe], kind="stable")].tolist()), None)
 
-    def _fit_elsewhere(self, pods: Ints, node: int) -> bool:
+    def _fit_elsewhere(self, node: int) -> bool:
         """First fit, largest pod first."""
-        scheduler = self._scheduler
-        room = np.vstack([scheduler.free, scheduler.free_slots]) * scheduler.present
-        room[:, node] = 0
-        for cpu, memory in sorted(scheduler.requests[pods].tolist(), reverse=True):
-            need = np.array([cpu, memory, 1])
-            holds = (room >= need[:, None]).all(axis=0)
+        state, row = self._state, self._node_rows.item(node)
+        others = self._node_rows[(self._node_rows >= 0) & (self._node_rows != row)]
+        free = free_on(state.nodes, others)
+        pods = sorted(map(state.pods.placed.__getitem__, state.nodes.pods[row]), key=lambda pod: pod.requests)
+        for pod, need in zip(reversed(pods), needs_of(pods)[::-1], strict=True):
+            holds = (free >= need).all(axis=1) & feasible_nodes(state, pod)[others]
             if not holds.any():
                 return False
-            room[:, holds.argmax()] -= need
+            free[holds.argmax()] -= need
         return True

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from sim.errors import UserError
+from sim.kube.room import whole_requests
 from sim.layout import MIB
-from sim.replay.episode import Episode, EpisodePods, whole_requests
+from sim.replay.episode import Episode, EpisodePods
 from sim.replay.scenario import Scenario
 from sim.replay.source import Source
 from sim.traces.generator import MONDAY_SECONDS
-from sim.traces.tasks import Task, generate_tasks
+from sim.traces.tasks import BatchTask, generate_tasks
 
 __all__ = ["BatchSource"]
 
@@ -27,7 +28,7 @@ class BatchSource(Source):
     """`tasks` in the order given, or a generated queue for each seed. Only the nodes of `cluster` apply."""
 
     cluster: Scenario
-    tasks: tuple[Task, ...] | None = None
+    tasks: tuple[BatchTask, ...] | None = None
     name: str = "synthetic"
     load: float = 1.0
     """What each generated burst requests, as a share of the cluster's cores."""
@@ -85,7 +86,7 @@ class BatchSource(Source):
         ]
 
 
-def _step_seconds(tasks: tuple[Task, ...], cluster_cores: float) -> int:
+def _step_seconds(tasks: tuple[BatchTask, ...], cluster_cores: float) -> int:
     tasks = tuple(task for task in tasks if task.inst)
     typical = np.median([task.duration for task in tasks])
     work = sum(task.inst * task.cpu * task.duration for task in tasks) / cluster_cores

@@ -4,23 +4,29 @@ from collections import defaultdict
 
 import numpy as np
 
-from sim.layout import CPU, RESOURCES, Floats, Ints
+from sim.kube.choice import SchedulerModel, Search
+from sim.kube.constraints import HOSTNAME_LABEL
+from sim.kube.feasibility import feasible_nodes
+from sim.kube.load_filter import LoadFilter
+from sim.kube.room import UNITS, free_on
+from sim.layout import CPU, Floats, Ints
 from sim.policy import Policy, Switch
 from sim.power import PowerModel
 from sim.replay.autoscaler import Autoscaler
 from sim.replay.episode import Episode
+from sim.replay.feeder import Running, feeder_of
 from sim.replay.meter import Meter
 from sim.replay.outcome import Outcome
-from sim.replay.past import load_past
-from sim.replay.scheduler import Scheduler
 from sim.state.cluster_state import ClusterState
 
 __all__ = ["Replay", "replay"]
 
 
-def replay(episode: Episode, policy: Policy, power: PowerModel | None = None) -> Outcome:
+def replay(
+    episode: Episode, policy: Policy, power: PowerModel | None = None, load_filter: LoadFilter | None = None
+) -> Outcome:
     """Play the whole episode under a fresh policy."""
-    run = Replay(episode, policy, power)
+    run = Replay(episode, policy, power, load_filter)
     while not run.finished:
         run.advance()
     return run.outcome()
@@ -33,16 +39,26 @@ class Replay:
     what the nodes could serve, as a metric source would report it.
     """
 
-    def __init__(self, episode: Episode, policy: Policy, power: PowerModel | None = None) -> None:
+    def __init__(
+        self,
+        episode: Episode,
+        policy: Policy,
+        power: PowerModel | None = None,
+        load_filter: LoadFilter | None = None,
+    ) -> None:
         self.episode = episode
         self.policy = policy
         self.step = episode.first_step
-        self.state = ClusterState(episode.seconds_at(self.step), forecasting=policy.reads_forecast)
-        self.scheduler = Scheduler(episode, policy.profile)
+        forecasting = policy.reads_forecast or load_filter is not None
+        self.state = ClusterState(episode.seconds_at(self.step), forecasting=forecasting)
+        self.scheduler = SchedulerModel(policy.profile, episode.kubernetes_minor)
         self.node_of = np.full(len(episode.pods), -1)
         """By pod: where it runs now, or -1."""
         self.node_rows = np.full(len(episode.nodes), -1)
         """By node: its row in the state, or -1 while it is absent."""
+        self._load_filter, self._search = load_filter, Search()
+        # One draw per pod, so that every policy meets the same luck.
+        self._luck = np.random.default_rng([episode.seed, 1]).random(len(episode.pods))
         self._pod_rows = np.full(len(episode.pods), -1)
         self._first_node = np.full(len(episode.pods), -1)
         self._placed_step = np.full(len(episode.pods), -1)
@@ -53,17 +69,18 @@ class Replay:
         self._evictions = 0
         self._switches: list[Switch] = []
         self._meter = Meter(episode, power or PowerModel())
-        self._autoscaler = Autoscaler(self.scheduler) if episode.autoscale else None
+        self._autoscaler = (
+            Autoscaler(self.state, episode.nodes, self.node_rows) if episode.autoscale else None
+        )
         self._node_changes: defaultdict[int, list[int]] = defaultdict(list)
-        if policy.reads_forecast:
-            load_past(self.state, episode)
+        self._feeder = feeder_of(self.state, episode)
         for index, node in enumerate(() if episode.autoscale else episode.nodes):
             if node.steps is None or self.step in node.steps:
                 self._add_node(index)
             for step in () if node.steps is None else (node.steps.start, node.steps.stop):
                 if step > self.step:
                     self._node_changes[step].append(index)
-        self._report(np.empty(0, np.int64), self._meter.background(max(self.step - 1, 0)), self.step)
+        self._play(max(self.step - 1, 0), np.empty(0, np.int64), self.state.now)
 
     @property
     def finished(self) -> bool:
@@ -78,9 +95,9 @@ class Replay:
             self._schedule(pod)
         running = np.flatnonzero(self.node_of >= 0)
         waiting = np.fromiter([*self._refused, *map(int, self.state.pending)], np.int64)
-        demand = self._meter.play(self.step, running, self.node_of[running], waiting, self.scheduler.present)
+        demand = self._play(self.step, running, self.episode.seconds_at(self.step + 1))
+        self._meter.record(self.step, demand, running, self.node_of[running], waiting, self.node_rows >= 0)
         self.step += 1
-        self._report(running, demand, self.step)
         for pod in self._ending.pop(self.step, ()):
             self._refused.discard(pod)
             self.state.pending.pop(str(pod), None)
@@ -106,42 +123,51 @@ class Replay:
             return queue[np.argsort(pinned[queue] < 0, kind="stable")]
         if not self.episode.retry or self._autoscaler:
             return queue
-        hopeful: Ints = queue[(self.scheduler.requests[queue] <= self.scheduler.free.max(axis=1)).all(axis=1)]
+        most_free = free_on(self.state.nodes, self.state.nodes.rows())[:, :2].max(axis=0, initial=0)
+        hopeful: Ints = queue[(np.rint(self.episode.pods.requests[queue] * UNITS) <= most_free).all(axis=1)]
         return hopeful
 
     def _schedule(self, pod: int) -> None:
         pinned = self.episode.pods.pinned
         node = self._choose(pod) if pinned is None or pinned[pod] < 0 else int(pinned[pod])
         if node is None and self._autoscaler:
-            node = self._autoscaler.node_to_add(pod, self.state.now)
-            if node is not None:
-                self._add_node(node)
-        if node is not None and self.scheduler.present[node]:
+            node = self._grow(self._autoscaler, pod)
+        if node is not None and self.node_rows[node] >= 0:
             self._bind(pod, node)
         elif not self.episode.retry:
             del self.state.pending[str(pod)]
             self._refused.add(pod)
 
     def _choose(self, pod: int) -> int | None:
-        spec = self.state.pending[str(pod)]
-        nodes = np.flatnonzero(self.scheduler.fits(pod))
-        if (
-            len(nodes)
-            and (admitted := self.policy.admits(self.state, spec, self.node_rows[nodes])) is not None
-        ):
+        """In kube-scheduler's order: its filters and the policy's plugin, sampling, the extender's filter, scores."""
+        state, spec, rows = self.state, self.state.pending[str(pod)], self.node_rows
+        nodes = np.flatnonzero(feasible_nodes(state, spec)[rows] & (rows >= 0))
+        if len(nodes) and (admitted := self.policy.admits(state, spec, rows[nodes])) is not None:
             nodes = nodes[admitted]
-        nodes = self.scheduler.sample(nodes)
+        nodes = self._search.sample(nodes, len(state.nodes))
+        if self._load_filter and (barred := self._load_filter.barred(state, spec, rows[nodes])):
+            nodes = nodes[~np.isin(rows[nodes], list(barred))]
         if len(nodes) <= 1:  # kube-scheduler scores nothing when there is no choice
             return int(nodes[0]) if len(nodes) else None
-        advice = self.policy.advise(self.state, spec, self.node_rows[nodes])
+        advice = self.policy.advise(state, spec, rows[nodes])
         if advice.switch:
             self._switches.append(advice.switch)
-        return self.scheduler.choose(pod, nodes, advice.points)
+        return int(nodes[self.scheduler.choose(state, spec, rows[nodes], advice.points, self._luck[pod])])
+
+    def _grow(self, autoscaler: Autoscaler, pod: int) -> int | None:
+        """Add a node on which this pod may run, if there is one."""
+        spec = self.state.pending[str(pod)]
+        for node in autoscaler.nodes_to_try(spec):
+            self._add_node(node)
+            if feasible_nodes(self.state, spec)[self.node_rows[node]]:
+                autoscaler.grew_at = self.state.now
+                return node
+            self._drain(node)
+        return None
 
     def _bind(self, pod: int, node: int) -> None:
         spec = self.state.pending.pop(str(pod))
         self._pod_rows[pod] = self.state.place(spec, int(self.node_rows[node]), self.state.now)
-        self.scheduler.count(pod, node, 1)
         self.node_of[pod] = node
         if self._placed_step[pod] < 0:
             self._first_node[pod], self._placed_step[pod] = node, self.step
@@ -151,26 +177,23 @@ class Replay:
     def _unbind(self, pod: int) -> None:
         if self.node_of[pod] >= 0:
             self.state.remove(str(pod))
-            self.scheduler.count(pod, int(self.node_of[pod]), -1)
             self.node_of[pod] = -1
 
     def _resize(self) -> None:
         for node in self._node_changes.pop(self.step, ()):
-            if self.scheduler.present[node]:
+            if self.node_rows[node] >= 0:
                 self._drain(node)
             else:
                 self._add_node(node)
-        if self._autoscaler:
-            spare = self._autoscaler.node_to_drain(
-                np.flatnonzero(self.node_of >= 0), self.node_of, self.state.now
-            )
-            if spare is not None:
-                self._drain(spare)
+        if self._autoscaler and (spare := self._autoscaler.node_to_drain()) is not None:
+            self._drain(spare)
 
     def _add_node(self, index: int) -> None:
         node = self.episode.nodes[index]
-        self.node_rows[index] = self.state.set_node(node.name, node.allocatable, node.max_pods, node.labels)
-        self.scheduler.present[index] = True
+        labels = {HOSTNAME_LABEL: node.name, **node.labels}
+        self.node_rows[index] = self.state.set_node(
+            node.name, node.allocatable, node.max_pods, labels, node.taints
+        )
 
     def _drain(self, node: int) -> None:
         evicted = np.flatnonzero(self.node_of == node)
@@ -181,18 +204,11 @@ class Replay:
             self._evictions += len(evicted)
         self.state.remove_node(self.episode.nodes[node].name)
         self.node_rows[node] = -1
-        self.scheduler.present[node] = False
 
-    def _report(self, running: Ints, demand: Floats, step: int) -> None:
-        """Tell the state what was served in the step before `step`."""
-        now = self.episode.seconds_at(step)
-        served = np.minimum(demand, self._meter.capacity)
-        share = np.divide(served, demand, out=np.ones((len(demand), len(RESOURCES))), where=demand > 0)
-        usage = self.episode.usage[step - 1].take(self.episode.pods.workload[running], axis=0)
-        present = self.scheduler.present
-        self.state.record_pods(
-            self._pod_rows[running], usage * share.take(self.node_of[running], axis=0), now
-        )
-        self.state.record_nodes(self.node_rows[present], served[present], now)
-        self.state.refresh(now)
+    def _play(self, step: int, running: Ints, ends_at: float) -> Floats:
+        """The step's demand by node. The state and the policy learn of it at its end."""
+        pods = Running(self._pod_rows[running], self.episode.pods.workload[running], self.node_of[running])
+        demand = self._feeder.play(step, pods, self.node_rows, ends_at)
+        self.state.refresh(ends_at)
         self.policy.observe(self.state)
+        return demand

@@ -1,16 +1,19 @@
 """Everything that a replay needs besides a policy: the same for each policy compared."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
-from sim.layout import Bools, Doubles, Floats, Ints
+from sim.kube.choice import DEFAULT_MINOR
+from sim.kube.constraints import Constraints, Taint
+from sim.layout import DEFAULT_REQUESTS, Bools, Doubles, Floats, Ints
 from sim.state.pods import Pod
 from sim.traces.trace import STEP_SECONDS
 
 __all__ = ["Episode", "EpisodeNode", "EpisodePods"]
 
-ZONE_LABEL = "topology.kubernetes.io/zone"
 SIZE_LABEL = "node.kubernetes.io/instance-type"
 
 
@@ -22,6 +25,7 @@ class EpisodeNode:
     max_pods: int = 110
     steps: range | None = None
     """When it exists; None for always."""
+    taints: tuple[Taint, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,10 @@ class Episode:
     """A pod's life starts when it is placed, and the replay ends with the last pod."""
     autoscale: bool = False
     """`nodes` is what an autoscaler may use; none is there at first."""
+    constraints: tuple[Constraints, ...] | None = None
+    """Per workload; None if any pod may go on any node without a taint."""
+    kubernetes_minor: int = DEFAULT_MINOR
+    """The scheduler is that of Kubernetes 1.`kubernetes_minor`."""
 
     @property
     def steps(self) -> int:
@@ -90,11 +98,14 @@ class Episode:
         cpu, memory = self.pods.requests[index].tolist()
         declared = self.watts is not None and np.isfinite(self.watts[workload])
         watts = float(self.watts[workload]) if self.watts is not None and declared else None
-        return Pod(str(index), self.workloads[workload], (cpu, memory), watts=watts)
+        stand_ins = 0 if cpu else DEFAULT_REQUESTS[0], 0 if memory else DEFAULT_REQUESTS[1]
+        name, constraints = self.workloads[workload], self._constraints[workload]
+        return Pod(str(index), name, (cpu, memory), watts=watts, constraints=constraints, stand_ins=stand_ins)
 
-
-def whole_requests(requests: Doubles) -> Doubles:
-    """Round `[..., resources]` up to millicores and bytes, as Kubernetes does."""
-    units = np.array([1000.0, 1.0])
-    whole: Doubles = np.ceil(np.round(requests * units, 6)) / units
-    return whole
+    @cached_property
+    def _constraints(self) -> list[Constraints]:
+        given = self.constraints or (Constraints(),) * len(self.workloads)
+        return [
+            replace(each, replica_of=name) if self.spread is None or self.spread[workload] else each
+            for workload, (name, each) in enumerate(zip(self.workloads, given, strict=True))
+        ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sim.layout import CPU, RESOURCES, Bools, Floats, Ints
+from sim.layout import CPU, Bools, Floats, Ints
 from sim.policy import Switch
 from sim.power import PowerModel
 from sim.replay.episode import Episode
@@ -22,26 +22,20 @@ class Meter:
         self._pending_cores: list[float] = []
         self._watts: list[float] = []
 
-    def background(self, step: int) -> Floats:
-        if self._episode.background is None:
-            return np.zeros((len(self.capacity), len(RESOURCES)), np.float32)
-        return np.array(self._episode.background[step])
-
-    def play(self, step: int, running: Ints, nodes: Ints, waiting: Ints, present: Bools) -> Floats:
-        """Record a step in which the `running` pods are on `nodes`; return the demand by node."""
+    def record(
+        self, step: int, demand: Floats, running: Ints, nodes: Ints, waiting: Ints, present: Bools
+    ) -> None:
+        """A step with this demand by node, in which the `running` pods are on `nodes`."""
         episode, count = self._episode, len(self.capacity)
-        workloads = episode.pods.workload[running]
-        usage = episode.usage[step].take(workloads, axis=0)
-        demand = self.background(step) * present[:, None]
-        for resource in range(len(RESOURCES)):
-            demand[:, resource] += np.bincount(nodes, usage[:, resource], count)
-
         # Declared watts stand in for the CPU of the pods that declare them.
         cores, declared = demand[:, CPU], np.zeros(count)
         if episode.watts is not None:
+            workloads = episode.pods.workload[running]
             watts = episode.watts[workloads]
             declared += np.bincount(nodes, np.nan_to_num(watts), count)
-            cores = cores - np.bincount(nodes, usage[:, CPU] * np.isfinite(watts), count)
+            cores = cores - np.bincount(
+                nodes, episode.usage[step, workloads, CPU] * np.isfinite(watts), count
+            )
         dynamic = declared + self._dynamic_watts * np.minimum(cores / self.capacity[:, CPU], 1)
         base = np.where(np.bincount(nodes, minlength=count) > 0, self._idle_watts, self._empty_watts)
 
@@ -49,7 +43,6 @@ class Meter:
         self._present.append(present.copy())
         self._pending_cores.append(float(episode.usage[step, episode.pods.workload[waiting], CPU].sum()))
         self._watts.append(float((base + dynamic)[present].sum()))
-        return demand
 
     def outcome(self, node: Ints, placed_step: Ints, evictions: int, switches: list[Switch]) -> Outcome:
         by_step = np.array(self._demand), np.array(self._present), np.array(self._pending_cores)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from sim.errors import UserError
+from sim.kube.room import whole_requests
 from sim.layout import Ints
-from sim.replay.episode import Episode, EpisodeNode, EpisodePods, whole_requests
-from sim.replay.scenario import STEPS_PER_DAY, STEPS_PER_HOUR
+from sim.replay.episode import Episode, EpisodeNode, EpisodePods
 from sim.replay.source import Source
 from sim.traces.recording import Recording
-from sim.traces.trace import hold_gaps
+from sim.traces.trace import STEPS_PER_DAY, STEPS_PER_HOUR, hold_gaps
 
 __all__ = ["RecordedSource"]
 

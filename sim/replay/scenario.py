@@ -6,20 +6,16 @@ from typing import Literal
 import numpy as np
 
 from sim.errors import UserError
-from sim.layout import CPU, DAY_SECONDS, GIB, HOUR_SECONDS, MEMORY, MIB, Doubles, Floats, Ints
-from sim.replay.episode import SIZE_LABEL, Episode, EpisodeNode, EpisodePods, whole_requests
-from sim.traces.trace import STEP_SECONDS, Trace, hold_gaps
+from sim.kube.room import whole_requests
+from sim.layout import CPU, GIB, MEMORY, MIB, Doubles, Floats, Ints
+from sim.replay.episode import SIZE_LABEL, Episode, EpisodeNode, EpisodePods
+from sim.replay.standard import MEAN_LIFE_HOURS, NODE_CORES, NODE_MEMORY_GIB, suitable_workloads
+from sim.traces.trace import STEP_SECONDS, STEPS_PER_DAY, STEPS_PER_HOUR, Trace, hold_gaps
 
 __all__ = ["Requests", "Scenario", "draw_episode"]
 
 Requests = Literal["noisy", "p90", "recorded"]
 
-STEPS_PER_HOUR = HOUR_SECONDS // STEP_SECONDS
-STEPS_PER_DAY = DAY_SECONDS // STEP_SECONDS
-# "About half a node": eight busy cores of a slightly faster machine still count.
-MAX_PEAK_SHARE = 0.6
-# A workload takes part if the trace has this share of its samples, before the start and after it.
-MIN_COVERAGE = 0.5
 MIN_REQUESTS = (0.05, 32.0 * MIB)
 REQUEST_ERROR_SIGMA = 0.6
 MIXED_SIZES = (0.5, 1.0, 1.0, 1.5)
@@ -31,8 +27,8 @@ class Scenario:
     """The defaults are the standard scenario."""
 
     nodes: int = 32
-    node_cores: float = 16.0
-    node_memory_gib: float = 64.0
+    node_cores: float = NODE_CORES
+    node_memory_gib: float = NODE_MEMORY_GIB
     mixed_sizes: bool = False
     """A quarter of the nodes are half the size, and a quarter one and a half times."""
     load: float = 0.35
@@ -42,7 +38,7 @@ class Scenario:
     requests: Requests = "noisy"
     requested: float = 0.75
     """The share of the cluster's CPU, and of its memory, that requests fill on average."""
-    life_hours: float = 12.0
+    life_hours: float = MEAN_LIFE_HOURS
     days: float = 3.0
     unmeasured_hours: float = 12.0
     history_days: int = 7
@@ -89,7 +85,8 @@ def draw_episode(trace: Trace, scenario: Scenario, seed: int) -> Episode:
         )
     start = int(rng.integers((trace.steps - steps) // STEPS_PER_HOUR + 1)) * STEPS_PER_HOUR
     window = trace.usage[..., start : start + steps]
-    chosen = _eligible(trace, window, lead, scenario)
+    node = scenario.node_cores, scenario.node_memory_gib * GIB
+    chosen = suitable_workloads(trace.name, [window[..., :lead], window[..., lead:]], node)
     usage = hold_gaps(window[chosen])
 
     nodes = tuple(scenario.node(index) for index in range(scenario.nodes))
@@ -132,22 +129,6 @@ def draw_episode(trace: Trace, scenario: Scenario, seed: int) -> Episode:
         retry=scenario.autoscale,
         autoscale=scenario.autoscale,
     )
-
-
-def _eligible(trace: Trace, window: Floats, lead: int, scenario: Scenario) -> Ints:
-    known = np.isfinite(window[:, CPU])
-    covered = np.minimum(known[:, :lead].mean(axis=1), known[:, lead:].mean(axis=1)) >= MIN_COVERAGE
-    if not covered.any():
-        raise UserError(f"{trace.name}: no workload has samples for half of the days drawn for the replay")
-    node = np.array([scenario.node_cores, scenario.node_memory_gib * GIB])
-    chosen = covered & (np.fmax.reduce(window, axis=-1) <= MAX_PEAK_SHARE * node).all(axis=1)
-    if not chosen.any():
-        raise UserError(
-            f"{trace.name}: every workload peaks above {MAX_PEAK_SHARE:.0%} of a node of "
-            f"{scenario.node_cores:g} cores and {scenario.node_memory_gib:g} GiB. Check that CPU is in cores "
-            "and memory in bytes, or raise --node-cores and --node-memory."
-        )
-    return np.flatnonzero(chosen)
 
 
 def _requests(

@@ -20,6 +20,9 @@ class Cells(NamedTuple):
     Workloads that burst together do not always show it in the ticks: one may have had no pod at the time.
     """
 
+    def plus(self, job: "Cells") -> "Cells":
+        return Cells(self.usage + job.usage, self.requested + job.requested, self.ceiling + job.ceiling)
+
     def as_shares(self, per_unit: Floats) -> "Cells":
         """One job in cores and bytes, as a share of nodes with these `[cells, resources]` reciprocal sizes."""
         return Cells(self.usage * per_unit[..., None], self.requested * per_unit, self.ceiling * per_unit)

@@ -5,15 +5,16 @@ from itertools import chain
 
 import numpy as np
 
-from sim.layout import DEFAULT_REQUESTS, RESOURCES, TICKS, Doubles, Floats, Ints
+from sim.kube.constraints import Taint
+from sim.layout import CPU, DEFAULT_REQUESTS, MEMORY, RESOURCES, TICKS, Doubles, Floats, Ints
 from sim.state.cells import Cells
-from sim.state.counting import count, fill_in, note_wanted
 from sim.state.forecast import forecast
 from sim.state.history import History
 from sim.state.nodes import Nodes
 from sim.state.pods import Pod, Pods, Workloads
 from sim.state.retention import forget_unused
-from sim.state.shares import add_replica
+from sim.state.shares import add_pod
+from sim.state.topology import Topology
 
 __all__ = ["ClusterState"]
 
@@ -51,6 +52,7 @@ class ClusterState:
         self.max_workloads = max_workloads
         self.nodes = Nodes()
         self.pods = Pods()
+        self._topology = Topology(self.nodes)
         self.workloads = Workloads()
         self.remainders = History()
         """By node name. It outlives the node, which may come back."""
@@ -64,6 +66,12 @@ class ClusterState:
         self.workloads.advance(now)
         self.remainders.advance(now)
 
+    @property
+    def topology(self) -> Topology:
+        """Ask again after a pod has come or gone."""
+        self._topology.catch_up()
+        return self._topology
+
     # Nodes and pods
 
     def set_node(
@@ -72,6 +80,8 @@ class ClusterState:
         allocatable: tuple[float, float],
         max_pods: int = 110,
         labels: Mapping[str, str] | None = None,
+        taints: tuple[Taint, ...] = (),
+        other_allocatable: Mapping[str, float] | None = None,
     ) -> int:
         """Add or update a node, and return its row."""
         if min(allocatable) <= 0:
@@ -79,7 +89,7 @@ class ClusterState:
         nodes = self.nodes
         known = name in nodes
         node = nodes.add(name)
-        nodes.labels[node] = dict(labels or {})
+        self._topology.set_node(node, labels or {}, taints, other_allocatable or {})
         nodes.max_pods[node] = max_pods
         if not known or tuple(nodes.allocatable[node]) != allocatable:
             nodes.pods.setdefault(node, set())
@@ -95,32 +105,38 @@ class ClusterState:
             return
         for row in list(self.nodes.pods[node]):
             self.remove(str(self.pods.keys[row]))
-        del self.nodes.pods[node], self.nodes.labels[node]
+        del self.nodes.pods[node]
+        self._topology.remove_node(node)
         self.nodes.remove(name)
 
     def place(self, pod: Pod, node: int, at: float) -> int:
-        """Count the pod on a node from time `at`, and there only; return the pod's row."""
-        self.remove(pod.uid)
-        workload, row = self._workload(pod), self.pods.add(pod.uid)
-        fill_in(self.pods, row, pod, node, workload, at)
-        self._edits += 1
-        count(self.nodes, self.workloads, self.pods, row, 1, self._edits)
-        self.nodes.pods[node].add(row)
-        self._shift(node, workload, 1)
+        """Count the pod on a node from time `at`, and there only; return the pod's row.
+
+        A pod that is already there keeps its samples.
+        """
+        pods = self.pods
+        row = pods.add(pod.uid)
+        pods.placed_at[row] = at
+        before, moves = pods.placed.get(row), pods.node.item(row) != node
+        if before and (moves or before != pod):
+            self._count(before, row, -1)
+        if before and moves:
+            pods.usage[row], pods.sampled_at[row] = np.nan, -np.inf
+            pods.unrecorded[row] = pods.in_remainder[row] = False
+        if before != pod:
+            pods.placed[row], pods.workload[row] = pod, self._workload(pod)
+            pods.requests[row], pods.limits[row] = pod.requests, pod.limits
+        if moves or before != pod:
+            pods.node[row] = node
+            self._count(pod, row, 1)
         return row
 
     def remove(self, uid: str) -> None:
         """Stop counting a pod. An unknown UID is ignored."""
-        nodes, pods = self.nodes, self.pods
-        row = pods.row_of.get(uid)
-        if row is None:
-            return
-        self._edits += 1
-        node, workload = count(nodes, self.workloads, pods, row, -1, self._edits)
-        nodes.pods[node].remove(row)
-        if not pods.in_remainder[row]:
-            self._shift(node, workload, -1)
-        pods.remove(uid)
+        row = self.pods.row_of.get(uid)
+        if row is not None:
+            self._count(self.pods.placed.pop(row), row, -1)
+            self.pods.remove(uid)
 
     def profile(self, pod: Pod) -> Floats:
         """The pod's forecast, `[resources, TICKS]`, in cores and bytes. A view: do not keep or change it."""
@@ -136,17 +152,33 @@ class ClusterState:
         )
 
     def _workload(self, pod: Pod) -> int:
-        row = self.workloads.add(pod.workload)
-        has_forecast = note_wanted(self.workloads, row, pod.assumed_requests, self.now)
-        if self.forecasting and not has_forecast:
+        workloads = self.workloads
+        row = workloads.add(pod.workload)
+        workloads.requests[row, CPU], workloads.requests[row, MEMORY] = pod.assumed_requests
+        workloads.wanted_at[row] = self.now
+        if self.forecasting and not workloads.has_forecast[row]:
             self._forecast(np.array([row]))
         return row
 
+    def _count(self, pod: Pod, row: int, sign: int) -> None:
+        """Add a pod to the totals of its node and its workload, or with a sign of -1 take it off."""
+        nodes, node, workload = self.nodes, self.pods.node.item(row), self.pods.workload.item(row)
+        members = nodes.pods[node]
+        (members.add if sign > 0 else members.remove)(row)
+        self._edits += 1
+        nodes.pod_count[node], nodes.edited[node] = len(members), self._edits
+        self.workloads.pod_count[workload] += sign
+        self._topology.note(pod.constraints, node, sign)
+        for totals, amounts in ((nodes.requested, pod.requests), (nodes.stand_ins, pod.stand_ins)):
+            for resource, amount in enumerate(amounts):
+                if amount or not members:  # an empty node is left with no rounding error
+                    totals[node, resource] = totals.item(node, resource) + sign * amount if members else 0
+        if self.forecasting and not self.pods.in_remainder[row]:
+            self._shift(node, workload, sign)
+
     def _shift(self, node: int, workload: int, sign: int) -> None:
-        if not self.forecasting:
-            return
-        nodes = self.nodes
-        add_replica(nodes, node, self.workloads, workload, sign)
+        nodes, workloads = self.nodes, self.workloads
+        add_pod(nodes, node, workloads.forecast[workload], workloads.ceiling[workload], sign)
         if nodes.stale[node]:
             shares, floor = nodes.shares[node], self._stale_floor(node)
             np.maximum(shares, floor[:, None], out=shares)
@@ -165,6 +197,12 @@ class ClusterState:
     def refresh(self, now: float) -> None:
         """Put new samples into the history, and forecast every workload and node from `now`."""
         for _ in self.refresh_in_pieces(now):
+            pass
+
+    def absorb(self, now: float) -> None:
+        """Put new samples into the history, and leave the forecast to a `refresh` that follows."""
+        self.now = now
+        for _ in self._absorb_samples():
             pass
 
     def refresh_in_pieces(self, now: float) -> Iterator[None]:

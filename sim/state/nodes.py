@@ -26,6 +26,7 @@ class Nodes(Table):
         self.edited: Ints = self._column("edited", 0, np.int64)
         """Takes a value that it never had whenever a pod comes or goes."""
         self.requested: Doubles = self._column("requested", 0, np.float64, resources)
+        self.stand_ins: Doubles = self._column("stand_ins", 0, np.float64, resources)
         self.usage: Floats = self._column("usage", np.nan, np.float32, resources)
         """The latest sample; NaN before the first."""
         self.sampled_at: Doubles = self._column("sampled_at", -np.inf, np.float64)

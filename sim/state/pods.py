@@ -3,11 +3,14 @@
 import numpy as np
 from msgspec import Struct
 
+from sim.kube.constraints import Constraints
 from sim.layout import DEFAULT_REQUESTS, RESOURCES, TICKS, Bools, Doubles, Floats, Ints
 from sim.state.history import History
 from sim.state.table import Table
 
 __all__ = ["Pod", "Pods", "Workloads"]
+
+UNCONSTRAINED = Constraints()
 
 
 class Pod(Struct, frozen=True, gc=False):
@@ -21,6 +24,9 @@ class Pod(Struct, frozen=True, gc=False):
     """0 where there is none."""
     watts: float | None = None
     """Its declared power draw, if any."""
+    constraints: Constraints = UNCONSTRAINED
+    stand_ins: tuple[float, float] = (0.0, 0.0)
+    """What NodeResourcesFit's score, and it alone, adds for containers that request nothing."""
 
     @property
     def assumed_requests(self) -> tuple[float, float]:
@@ -35,6 +41,8 @@ class Pods(Table):
     def __init__(self) -> None:
         super().__init__()
         resources = len(RESOURCES)
+        self.placed: dict[int, Pod] = {}
+        """By row."""
         self.node: Ints = self._column("node", -1, np.int64)
         self.workload: Ints = self._column("workload", -1, np.int64)
         self.requests: Doubles = self._column("requests", 0, np.float64, resources)

@@ -1,23 +1,27 @@
-"""The arithmetic of one pod on the tensor. Each function has a compiled twin."""
+"""The arithmetic of one pod on the tensor.
 
-import numpy as np
+Where it was compiled, `_loops.pyx` runs in place of both functions. The extender calls them five times for
+every pod, which in numpy is thirty calls. docs/performance.md has the figure.
+"""
 
 from sim.compiled import twin_in
+from sim.layout import Floats
 from sim.state.nodes import Nodes
-from sim.state.pods import Workloads
 
 
 @twin_in("sim.state._loops")
-def add_replica(nodes: Nodes, node: int, workloads: Workloads, workload: int, sign: int) -> None:
-    """Add a workload's forecast to a node's shares, or with a sign of -1 take it off."""
+def add_pod(nodes: Nodes, node: int, forecast: Floats, ceiling: Floats, sign: int) -> None:
+    """Add a pod's forecast and ceiling to a node's shares, or with a sign of -1 take them off."""
     shares, per_unit = nodes.shares[node], sign * nodes.per_unit[node]
-    shares += workloads.forecast[workload] * per_unit[:, None]
-    nodes.ceiling[node] += workloads.ceiling[workload] * per_unit
+    shares += forecast * per_unit[:, None]
+    nodes.ceiling[node] += ceiling * per_unit
     nodes.peak[node] = shares.max()
 
 
 @twin_in("sim.state._loops")
-def summary_of(workloads: Workloads, workload: int) -> tuple[int, list[float]]:
-    """How many hours of its past week are known, and its highest forecast amount of each resource."""
-    hours = workloads.hours_known(np.array([workload])).item()
-    return hours, workloads.forecast[workload].max(axis=1).tolist()
+def peaks_with(nodes: Nodes, rows: list[int], forecast: Floats) -> list[list[float]]:
+    """For each row, the highest share of each resource with a pod of this forecast on it."""
+    peaks: list[list[float]] = (
+        (nodes.shares[rows] + forecast * nodes.per_unit[rows][..., None]).max(axis=2).tolist()
+    )
+    return peaks

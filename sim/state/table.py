@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from sim.compiled import twin_in
-
 
 class Table:
     """Gives each key a row number that is stable until the key is removed, and may be reused after.
@@ -59,7 +57,8 @@ class Table:
         row = self.row_of.pop(key)
         self.keys[row] = None
         self._free.append(row)
-        write_row(self, row, self._blanks)
+        for name, blank in self._blanks.items():
+            getattr(self, name)[row] = blank
 
     def rows(self) -> NDArray[np.int64]:
         """The rows in use, ascending."""
@@ -72,10 +71,3 @@ class Table:
             new = np.full((self._room, *old.shape[1:]), blank, old.dtype)
             new[: len(old)] = old
             setattr(self, name, new)
-
-
-@twin_in("sim.state._loops")
-def write_row(table: Table, row: int, values: dict[str, NDArray[Any]]) -> None:
-    """`values` are by column, each of its column's type and of one row's shape."""
-    for name, value in values.items():
-        getattr(table, name)[row] = value

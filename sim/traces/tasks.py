@@ -10,13 +10,13 @@ from msgspec import Meta
 from sim.errors import UserError
 from sim.text import read_json
 
-__all__ = ["Task", "generate_tasks", "read_tasks"]
+__all__ = ["BatchTask", "Task", "generate_tasks", "read_tasks"]
 
 MAX_INSTANCES = 20_000
 _Seconds = Annotated[float, Meta(ge=0, le=30 * 86_400)]
 
 
-class Task(msgspec.Struct, frozen=True):
+class BatchTask(msgspec.Struct, frozen=True):
     """`inst` instances that each request and use `cpu` cores and `ram` MB of 2**20 bytes."""
 
     name: str
@@ -30,7 +30,7 @@ class Task(msgspec.Struct, frozen=True):
     """Seconds after the start."""
 
 
-def read_tasks(path: Path | str) -> tuple[Task, ...]:
+def read_tasks(path: Path | str) -> tuple[BatchTask, ...]:
     """Raises `UserError`. Keys match in any case, numbers may be quoted, and other keys are ignored."""
     entries = read_json(Path(path))
     if not isinstance(entries, list):
@@ -38,7 +38,7 @@ def read_tasks(path: Path | str) -> tuple[Task, ...]:
     tasks = []
     for number, entry in enumerate(entries, 1):
         try:
-            tasks.append(msgspec.convert(_fields(entry), Task, strict=False))
+            tasks.append(msgspec.convert(_fields(entry), BatchTask, strict=False))
         except (msgspec.ValidationError, UserError) as error:
             name = f" ({entry['name']!r})" if isinstance(entry, dict) and entry.get("name") else ""
             raise UserError(f"{path}: task {number}{name}: {error}") from None
@@ -57,18 +57,18 @@ def _fields(entry: object) -> object:
         field, value = key.strip().lower(), value.strip() if isinstance(value, str) else value
         if field in fields:
             raise UserError(f"`{field}` is given twice")
-        if field in Task.__struct_fields__ and value not in (None, ""):
+        if field in BatchTask.__struct_fields__ and value not in (None, ""):
             fields[field] = value
     return fields
 
 
-def generate_tasks(seed: int, burst_cores: float) -> tuple[Task, ...]:
+def generate_tasks(seed: int, burst_cores: float) -> tuple[BatchTask, ...]:
     """Eight bursts, ten minutes apart, each of about `burst_cores`.
 
     The share of heavy tasks swings from burst to burst between a twentieth and nine tenths.
     """
     rng = np.random.default_rng(seed)
-    tasks: list[Task] = []
+    tasks: list[BatchTask] = []
     for burst, heavy_share in enumerate(rng.permutation([0.05, 0.05, 0.12, 0.12, 0.6, 0.6, 0.9, 0.9])):
         cores = 0.0
         while cores < burst_cores:
@@ -77,6 +77,10 @@ def generate_tasks(seed: int, burst_cores: float) -> tuple[Task, ...]:
             watts = rng.uniform(60, 90) if heavy else rng.uniform(8, 25)
             name = f"{'heavy' if heavy else 'light'}-{len(tasks)}"
             ram = cpu * int(rng.choice([1024, 2048, 4096, 6144]))
-            tasks.append(Task(name, cpu, ram, round(watts, 1), 1, rng.uniform(200, 900), burst * 600))
+            tasks.append(BatchTask(name, cpu, ram, round(watts, 1), 1, rng.uniform(200, 900), burst * 600))
             cores += cpu
     return tuple(tasks)
+
+
+Task = BatchTask
+"""Its former name."""

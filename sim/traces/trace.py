@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim.layout import DAY_SECONDS, Doubles, Floats
+from sim.layout import DAY_SECONDS, HOUR_SECONDS, Doubles, Floats
 
 __all__ = ["STEP_SECONDS", "Trace"]
 
 STEP_SECONDS = 300
+STEPS_PER_HOUR = HOUR_SECONDS // STEP_SECONDS
+STEPS_PER_DAY = DAY_SECONDS // STEP_SECONDS
 
 
 @dataclass(frozen=True)

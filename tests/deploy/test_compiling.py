@@ -46,7 +46,9 @@ def test_with_a_compiler_the_wheel_has_the_loops_and_names_its_platform(tmp_path
     build(tmp_path)
     (wheel,) = tmp_path.glob("*-cp3*.whl")
     assert libraries_in(wheel) == [
+        "extender/cluster/_loops",
         "extender/placement/_loops",
         "policies/dilation/_loops",
+        "sim/kube/_loops",
         "sim/state/_loops",
     ]

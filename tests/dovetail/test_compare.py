@@ -157,3 +157,25 @@ def test_a_full_disk_ends_in_a_message_after_the_results(tmp_path, monkeypatch):
     assert (status, "12.50 %" in out) == (2, True)
     assert err.endswith("r.html: cannot be written: No space left on device\n")
     assert not any(tmp_path.iterdir())
+
+
+def test_the_filter_runs_beside_a_policy_by_name_or_as_a_configuration_has_it(tmp_path):
+    def unserved(*options):
+        found = as_json(*SMALL, "--seeds=1", "--policy=kube-most-allocated", *options)["policies"]
+        return {name: figures["unserved_cpu"] for name, figures in found.items()}
+
+    plain, filtered = unserved("--policy=kube-most-allocated+filter").values()
+    assert filtered < plain
+    for limit, expected in ((0.9, filtered), (10, plain)):
+        limits = f"{{enabled: true, maxCpu: {limit}, maxMemory: {limit}}}"
+        (tmp_path / "config.yaml").write_text(f"{{policy: kube-most-allocated, filter: {limits}}}")
+        assert unserved("--config", tmp_path / "config.yaml")["kube-most-allocated+filter"] == expected
+    assert "the extender can serve" in refuse("compare", "--policy=oracle+filter")
+
+
+def test_the_schedulers_version_is_chosen_and_stated():
+    old, new = (as_json(*SMALL, TWO[0], "--seeds=1", *flag) for flag in (["--kubernetes=v1.34.3"], []))
+    assert (old["scenario"]["kubernetes"], new["scenario"]["kubernetes"]) == ("1.34", "1.36")
+    assert "Kubernetes 1.36" in new["scenario"]["notes"][-1]
+    assert old["policies"]["kube-default"]["unserved_cpu"] != new["policies"]["kube-default"]["unserved_cpu"]
+    assert "such as 1.34" in refuse("compare", "--kubernetes=new")

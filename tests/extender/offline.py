@@ -40,13 +40,14 @@ class Offline(Extender):
         self.state.refresh(self.clock())
 
     def see(self, pod, event="MODIFIED"):
-        self.mirror.put_pod(as_pod(pod), event)
+        self.pod_store.put(as_pod(pod), event)
 
     def prioritize(self, pod, names=None):
         names = names or list(self.mirror.nodes)
         judgement = self.advisor.prioritize(as_pod(pod), describe(as_pod(pod)), names)
         self.advisor.conclude(judgement, names)
-        return {entry["Host"]: entry["Score"] for entry in msgspec.json.decode(judgement.reply)}
+        points = zip(judgement.favoured, judgement.points, strict=True) if judgement.steers else ()
+        return {self.state.nodes.keys[row]: each for row, each in points}
 
     def filter(self, pod, names=None):
         return self.advisor.filter(as_pod(pod), describe(as_pod(pod)), names or list(self.mirror.nodes))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -19,7 +18,7 @@ from typer.testing import CliRunner
 
 from dovetail.cli import app
 from extender.history.file import FILE_NAME, load_history, save_history
-from extender.local import objects
+from extender.local import objects, wait_until
 from extender.local.processes import direct_environment
 from sim.errors import UserError
 from sim.state.cluster_state import ClusterState
@@ -49,6 +48,11 @@ def wait_for(extender, message):
     return next(line for line in extender.lines if line["message"] == message)
 
 
+def refuses_connections(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", urlsplit(url).port)) != 0
+
+
 def test_it_is_live_before_it_is_ready_and_sigterm_finishes_requests_in_flight(tmp_path):
     with steady_cluster(SHARES) as server:
         listed, answer = threading.Event(), server.answer
@@ -72,7 +76,7 @@ def test_it_is_live_before_it_is_ready_and_sigterm_finishes_requests_in_flight(t
                 assert b"100 Continue" in connection.recv(100)
                 extender.process.terminate()
                 wait_for(extender, "stopping")
-                time.sleep(0.2)
+                wait_until(lambda: refuses_connections(extender.webhook_url), "the listener to close")
                 connection.sendall(body)
                 reply = connection.makefile("rb").read()
             assert reply.startswith(b"HTTP/1.1 200") and b'"Host":"quiet"' in reply
@@ -90,21 +94,17 @@ def test_kill_9_during_a_save_leaves_the_saved_history_whole(tmp_path):
     (tmp_path / "config.yaml").write_text("history: {saveEverySeconds: 0.01}")
     draft = tmp_path / f".{FILE_NAME}.draft"
 
+    # A pipe in the draft's place takes the first part of a save, and then holds the writer.
+    os.mkfifo(draft)
     with steady_cluster(SHARES) as server:
-        with serving(server, tmp_path, f"--config={tmp_path / 'config.yaml'}") as extender:
-            pid = extender.process.pid
-            while True:
-                while not draft.exists():
-                    assert extender.process.poll() is None
-                    time.sleep(0.0005)
-                # Stopped first, to make sure that the kill comes before the draft is renamed.
-                os.kill(pid, signal.SIGSTOP)
-                os.waitpid(pid, os.WUNTRACED)
-                if draft.exists():
-                    break
-                os.kill(pid, signal.SIGCONT)
+        with (
+            os.fdopen(os.open(draft, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as pipe,
+            serving(server, tmp_path, f"--config={tmp_path / 'config.yaml'}") as extender,
+        ):
+            first_part = wait_until(lambda: pipe.read(4096), "a save to begin")
             extender.process.kill()
-        assert draft.exists()
+        draft.unlink()
+        draft.write_bytes(first_part)
         with server.extender(tmp_path, state_dir=tmp_path) as restarted:
             assert restarted.service.state.workloads.hours_known(rows).tolist() == [1] * len(rows)
     assert [path.name for path in tmp_path.glob("*history*")] == [FILE_NAME]

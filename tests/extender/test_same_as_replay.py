@@ -11,7 +11,7 @@ from sim.clock import ManualClock
 from sim.layout import GIB
 from sim.policy import Policy
 from sim.replay.engine import Replay
-from sim.replay.past import load_past
+from sim.replay.feeder import feeder_of
 from sim.replay.scenario import Scenario, draw_episode
 from sim.state.cluster_state import ClusterState
 from sim.traces.generator import generate_trace
@@ -101,7 +101,7 @@ def test_the_same_cluster_yields_the_same_tensor_and_the_same_scores(plane, star
     )
     plane.client.create_all(objects.node(n.name, *n.allocatable, max_pods=n.max_pods) for n in episode.nodes)
     past = ClusterState(episode.seconds_at(episode.first_step))
-    load_past(past, episode)
+    feeder_of(past, episode)
     save_history(tmp_path, past)
 
     twin = Twin(plane, start, episode, tmp_path)

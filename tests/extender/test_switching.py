@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from dovetail.cli import app
 from extender.cluster.objects import WATTS_ANNOTATION
-from extender.local import ExtenderStanza, Scheduler, Usage, objects
+from extender.local import ExtenderStanza, SchedulerProcess, Usage, objects
 from policies.registry import load_policy
 from sim.layout import GIB
 from sim.replay.batch import BatchSource
@@ -44,7 +44,7 @@ def test_a_light_burst_and_then_a_heavy_one_switch_the_policy_and_land_as_in_the
             plane.client.create(objects.pod(name, *pod.requests, scheduler="dovetail", annotations=watts))
         extender.catch_up()
         # Started for each burst: a running scheduler would place each pod before the next one exists.
-        with Scheduler(plane, "dovetail", ExtenderStanza(extender.webhook_url, ignorable=False)):
+        with SchedulerProcess(plane, "dovetail", ExtenderStanza(extender.webhook_url, ignorable=False)):
             landed |= plane.client.wait_bound(burst)
     extender.catch_up()
 

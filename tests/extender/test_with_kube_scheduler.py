@@ -5,14 +5,18 @@ from collections import Counter
 from http.client import HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 
+from extender.cluster.workloads import describe
 from extender.embedded import EmbeddedExtender
-from extender.local import ExtenderStanza, Scheduler, Usage, objects, wait_until
+from extender.local import ExtenderStanza, SchedulerProcess, Usage, objects, wait_until
 from extender.local.certificates import Authority
 from extender.options import ServeOptions
+from sim.kube.choice import SchedulerModel, minor_of
 from sim.layout import GIB
 from tests.extender.calling import admin, metric
+from tests.extender.offline import Offline, as_pod
 
 GPU = {"nvidia.com/gpu": 1}
 
@@ -31,7 +35,7 @@ def place(plane, names, scheduler="dovetail", **details):
 
 
 def steered_by(plane, extender, **stanza):
-    return Scheduler(plane, "dovetail", ExtenderStanza(extender.webhook_url, **stanza))
+    return SchedulerProcess(plane, "dovetail", ExtenderStanza(extender.webhook_url, **stanza))
 
 
 def requests_mislead(plane):
@@ -50,7 +54,7 @@ def test_a_node_10_percent_requested_and_70_used_loses_to_one_70_requested_and_1
 ):
     requests_mislead(plane)
     extender = start()
-    with Scheduler(plane), steered_by(plane, extender, names_only=names_only):
+    with SchedulerProcess(plane), steered_by(plane, extender, names_only=names_only):
         assert place(plane, ["ours"], cpu_cores=0.5) == {"ours": "quiet"}
         assert place(plane, ["stock"], "default-scheduler", cpu_cores=0.5) == {"stock": "busy"}
     extender.catch_up()
@@ -59,18 +63,40 @@ def test_a_node_10_percent_requested_and_70_used_loses_to_one_70_requested_and_1
     assert metric(extender, "bindings_with_safer_choice_total") == 0
 
 
+def foreseen(cores, shares, pods, minor):
+    """Each pod's node by `sim.kube`, for a burst in which the scheduler meets no tie."""
+    extender, nodes = Offline({}), {}
+    extender.advisor.kubernetes_minor = minor
+    for name, size in cores.items():
+        extender.add_node(objects.node(name, size), shares[name] * size / 16)
+    for pod in pods:
+        points, described = extender.prioritize(pod), describe(as_pod(pod))
+        extender.mirror.forget_assumption(described.uid)
+        sent = np.array([points.get(name, 0.0) for name in cores])
+        totals = SchedulerModel(minor=minor).totals(extender.state, described, np.arange(len(cores)), sent)
+        assert np.count_nonzero(totals == totals.max()) == 1, "a tie, which the scheduler breaks by chance"
+        extender.mirror.assume(described, int(totals.argmax()))
+        nodes[pod["metadata"]["name"]] = list(cores)[totals.argmax()]
+    return nodes
+
+
 def test_twenty_pods_back_to_back_do_not_pile_onto_the_one_idle_node(plane, start):
-    make_nodes(plane, {"idle": 0.02, "a": 0.45, "b": 0.45, "c": 0.45})
-    names = [f"burst-{index}" for index in range(20)]
-    for name in names:
-        plane.client.create(objects.pod(name, cpu_cores=0.75, scheduler="dovetail"))
+    """The nodes differ in size. Among equal ones our guess and the scheduler's draw part ways, and the count
+    then depends on how late the watch is."""
+    cores, shares = {"idle": 16, "a": 12, "b": 14, "c": 16}, {"idle": 0.02, "a": 0.55, "b": 0.55, "c": 0.55}
+    plane.client.create_all(objects.node(name, size) for name, size in cores.items())
+    plane.metrics.report({name: Usage(size * shares[name], 8 * GIB) for name, size in cores.items()})
+    pods = [objects.pod(f"burst-{index}", cpu_cores=0.75, scheduler="dovetail") for index in range(20)]
+    expected = Counter(foreseen(cores, shares, pods, minor_of(plane.version)).values())
+    plane.client.create_all(pods)
     extender = start()
+    wait_until(lambda: extender.service.advisor.kubernetes_minor == minor_of(plane.version), "the version")
     reads = plane.metrics.reads
     # All twenty would fit there, and all are queued before the scheduler starts.
     with steered_by(plane, extender):
-        counts = Counter(plane.client.wait_bound(names).values())
+        counts = Counter(plane.client.wait_bound(pod["metadata"]["name"] for pod in pods).values())
     assert plane.metrics.reads == reads
-    # 0.02 + 12 x 0.75 / 16 = 0.58 is where the four nodes are level.
+    assert counts == expected
     assert 8 <= counts["idle"] <= 14, counts
     assert len(counts) == 4
 
@@ -81,7 +107,7 @@ def test_twelve_replicas_on_a_calm_three_zone_cluster_spread_as_they_do_without_
     extender = start()
     spread = {}
     owners = {name: plane.client.create(objects.replica_set(name)) for name in ("dovetail", "stock")}
-    with Scheduler(plane, "stock"), steered_by(plane, extender):
+    with SchedulerProcess(plane, "stock"), steered_by(plane, extender):
         for name, owner in owners.items():
             nodes = place(plane, [f"{name}-{index}" for index in range(12)], name, owner=owner)
             spread[name] = Counter(nodes.values())
@@ -167,7 +193,7 @@ def test_observe_judges_the_default_scheduler_with_read_only_rights(plane, start
     plane.client.create(head | {"kind": "ClusterRoleBinding"} | grant)
     extender = start(overrides={"mode": "observe"}, kubeconfig=plane.kubeconfig_for("observer"))
     extender.poll()
-    with Scheduler(plane):
+    with SchedulerProcess(plane):
         assert place(plane, ["web"], "default-scheduler") == {"web": "busy"}
     extender.catch_up()
     assert metric(extender, "bindings_total", mode="observe", result="other") == 1

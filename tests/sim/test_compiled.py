@@ -34,8 +34,8 @@ def test_a_missing_module_is_passed_over_quietly_and_a_broken_one_aloud(tmp_path
 
 @needs_compiler
 def test_the_extender_and_the_policies_pass_their_tests_without_it():
-    tests = ["tests/extender/placement/test_advising.py", "tests/policies/dilation/test_zooming.py"]
-    tests += ["tests/sim/state/test_cluster_state.py", "tests/extender/admin/test_explain.py"]
+    tests = ["tests/extender/placement/test_advisor.py", "tests/policies/dilation/test_zooming.py"]
+    tests += ["tests/extender/admin/test_explain.py"]
     program = (
         "import sys, pytest; status = pytest.main(sys.argv[1:]);"
         "sys.exit(status or [name for name in sys.modules if name.endswith('._loops')] or 0)"

@@ -130,7 +130,7 @@ class Backfill:
         for (name, node), row in pods.row_of.items():
             live = mirror.bound.get(mirror.uid_of.get(name, ""))
             namespace, _, pod = name.partition("/")
-            workload = live.workload if live else owners.get(name)
+            workload = live.pod.workload if live else owners.get(name)
             replicas.setdefault(
                 workload or workload_from_name(namespace, pod, state.workloads.row_of), []
             ).append(row)

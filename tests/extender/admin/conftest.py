@@ -22,5 +22,5 @@ def extender(tmp_path_factory):
         running.shares, running.markup = SHARES, MARKUP
         scores(running, objects.pod("web", 2, namespace="shop"), SHARES)
         bound = as_pod(objects.pod("web", 2, namespace="shop", node_name="node-298"))
-        running.call(lambda: running.service.mirror.put_pod(bound, "MODIFIED"))
+        running.call(lambda: running.service.pod_store.put(bound, "MODIFIED"))
         yield running

@@ -14,6 +14,7 @@ class Relay:
         self.flowing = threading.Event()
         """While clear, nothing passes and nothing is lost."""
         self.flowing.set()
+        self.holding_a_call = threading.Event()
         self.calls = 0
         """Connections and writes from the client."""
         self._sockets, self._muted = [], set()
@@ -55,6 +56,8 @@ class Relay:
         with suppress(OSError):
             while chunk := source.recv(65536):
                 self.calls += counts
+                if counts and not self.flowing.is_set():
+                    self.holding_a_call.set()
                 self.flowing.wait()
                 if source not in self._muted:
                     sink.sendall(chunk)

@@ -5,7 +5,7 @@ import yaml
 
 from extender.cluster.quantity import thousandths, usage_amount
 from extender.cluster.requests import asks_for_devices, effective
-from extender.local import Scheduler, objects, wait_until
+from extender.local import SchedulerProcess, objects, wait_until
 from sim.layout import GIB, MIB
 from tests.extender.offline import as_pod
 
@@ -172,7 +172,7 @@ def assert_the_scheduler_sees_the_same_room(plane, start):
     def verdict(name):
         return plane.client.read(objects.pod(name))["status"].get("conditions", [{}])[0].get("message")
 
-    with Scheduler(plane):
+    with SchedulerProcess(plane):
         for resource, amounts in {"cpu": (cores + 0.001, 1), "memory": (0.001, size + 1)}.items():
             plane.client.create(objects.pod(resource, *amounts))
             assert f"Insufficient {resource}" in wait_until(partial(verdict, resource), "a refusal", 20)

@@ -1,16 +1,19 @@
 """After each mishap with the real API server, the state equals that of an extender which has just listed."""
 
+import asyncio
 import json
-import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 from kubernetes.aio.config import incluster_config
 
 from extender.cluster import watching
-from extender.embedded import EmbeddedExtender
 from extender.local import Usage, objects, wait_until
 from extender.options import ServeOptions
+from extender.service import Extender
+from sim.clock import system_clock
+from sim.kube.choice import minor_of
 from sim.layout import GIB
 from tests.extender.calling import metric, scores
 from tests.extender.cluster.relay import Relay
@@ -134,7 +137,8 @@ def test_a_watch_that_goes_silent(plane, start, relay):
     wait_until(
         lambda: metric(extender, "watch_restarts_total", reason="silent") >= 2, "silence to be noticed"
     )
-    wait_until(lambda: extender.inspect(contents) == start().inspect(contents), "the changes")
+    fresh = start().inspect(contents)
+    wait_until(lambda: extender.inspect(contents) == fresh, "the changes")
 
 
 def test_a_node_that_is_deleted_and_comes_back_under_its_name(plane, start):
@@ -151,25 +155,25 @@ def test_a_node_that_is_deleted_and_comes_back_under_its_name(plane, start):
 
 def test_replies_neither_wait_for_nor_call_a_stalled_api_server_and_source(plane, start, relay):
     populate(plane)
-    extender = start(
-        kubeconfig=relay.kubeconfig, poll_automatically=True, overrides={"metrics": {"intervalSeconds": 0.1}}
-    )
+    patient = {"metrics": {"timeoutSeconds": 250}}
+    extender = start(kubeconfig=relay.kubeconfig, watch_seconds=250, overrides=patient)
     expected = scores(extender, objects.pod("web"), ["a", "b"])
     assert expected
     wait_until(lambda: metric(extender, "watch_up") == 2, "both watches")
+    wait_until(lambda: extender.service.advisor.kubernetes_minor == minor_of(plane.version), "the last call")
     relay.flowing.clear()
-    time.sleep(1)  # by now a poll hangs
-    calls, polls, replies = relay.calls, metric(extender, "source_polls_total"), 0
-    deadline = time.monotonic() + 9
-    while time.monotonic() < deadline:
-        assert scores(extender, objects.pod("web"), ["a", "b"]) == expected
-        replies += 1
-        time.sleep(0.05)
-    # The stall still lasts, so no reply can have waited for it.
-    assert replies > 1
-    assert (relay.calls, metric(extender, "source_polls_total")) == (calls, polls)
-    relay.flowing.set()
-    wait_until(lambda: metric(extender, "source_polls_total", result="ok") > polls, "polls to resume")
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            polling = pool.submit(extender.poll)
+            wait_until(relay.holding_a_call.is_set, "the poll to hang")
+            calls = relay.calls
+            for _ in range(100):
+                assert scores(extender, objects.pod("web"), ["a", "b"]) == expected
+            # The stall still lasts, so no reply can have waited for it.
+            assert relay.calls == calls and not polling.done()
+        finally:
+            relay.flowing.set()
+        polling.result()
 
 
 @pytest.mark.parametrize(
@@ -201,6 +205,10 @@ def test_missing_rights_are_logged_in_the_api_servers_words(plane, caplog):
     options = ServeOptions(
         kubeconfig=plane.kubeconfig_for("nobody"), listen="127.0.0.1:0", admin_listen="127.0.0.1:0"
     )
-    with pytest.raises(TimeoutError), EmbeddedExtender(options, timeout_seconds=1):
-        pass
+
+    async def run_until_refused():
+        async with Extender(options, system_clock).running():
+            await asyncio.to_thread(wait_until, lambda: caplog.records, "a complaint")
+
+    asyncio.run(run_until_refused())
     assert 'nodes is forbidden: User "nobody" cannot list' in caplog.records[0].error

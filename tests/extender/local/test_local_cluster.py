@@ -9,7 +9,7 @@ from extender.local import (
     ControlPlane,
     ExtenderStanza,
     MetricsServer,
-    Scheduler,
+    SchedulerProcess,
     Usage,
     free_port,
     objects,
@@ -56,9 +56,9 @@ def test_three_schedulers_at_once_each_follow_their_own_settings(cluster, favour
     client.create_all(objects.node(name) for name in ("empty", "full"))
     client.create(objects.pod("resident", 8, 2**35, node_name="full"))
     with (
-        Scheduler(cluster, "stock", verbosity=10) as stock,
-        Scheduler(cluster, "packing", scoring="MostAllocated"),
-        Scheduler(cluster, "extended", favouring_full),
+        SchedulerProcess(cluster, "stock", verbosity=10) as stock,
+        SchedulerProcess(cluster, "packing", scoring="MostAllocated"),
+        SchedulerProcess(cluster, "extended", favouring_full),
     ):
         names = ["stock", "packing", "extended"]
         client.create_all(objects.pod(name, scheduler=name) for name in names)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from policies.dilation.greedy import greedy_cost
 from policies.dilation.network import GATES, Network
-from policies.dilation.points import points_for
+from policies.dilation.risk import points_for
 from policies.dilation.weights import load_weights
 from policies.dilation.zooming import PackingPolicy, ZoomingPolicy
 from sim.layout import GIB, TICKS

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from policies.dilation.points import points_for
+from policies.dilation.risk import points_for
 from policies.options import PolicyOptions
 from policies.registry import load_policy
 from tests.policies.dilation.states import BY_DAY, cluster_using, pod_using

@@ -4,7 +4,7 @@ import pytest
 
 from policies.heuristics import RandomScheduler, play
 from policies.ppo.agent_file import load_agent
-from policies.ppo.task import Task
+from policies.ppo.task import EnvTask
 from sim.errors import UserError
 from tests.tensor_files import copy_with_header
 
@@ -13,7 +13,7 @@ VERSION_1 = Path(__file__).with_name("agent-v1.safetensors")
 
 
 def test_version_1_still_schedules_well_on_a_cluster_16_times_larger():
-    task = Task("metric", machines=256, jobs=900, load=None)
+    task = EnvTask("metric", machines=256, jobs=900, load=None)
     ours = play(task.dilated(), load_agent(VERSION_1), 0)
     random = play(task.flat(mask_in_info=False), RandomScheduler(0), 0)
     assert ours.finished

@@ -8,13 +8,13 @@ from policies.heuristics import RandomScheduler, play
 from policies.ppo.candidates import Candidates
 from policies.ppo.networks import QueueActor
 from policies.ppo.rollout import roll_out
-from policies.ppo.task import Task
+from policies.ppo.task import EnvTask
 from policies.ppo.training import Hyperparameters, generalised_advantages, train
 from sim.envs import BasicClusterEnv, DilationWrapper, SlowdownReward
 from sim.errors import UserError
 from tests.sim.clusters.examples import GivenCluster
 
-SMALL = Task("metric", machines=5, jobs=40, load=3.0)
+SMALL = EnvTask("metric", machines=5, jobs=40, load=3.0)
 BRIEF = Hyperparameters(updates=2, workloads=1, repeats=2, minibatches=2)
 
 

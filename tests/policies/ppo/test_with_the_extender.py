@@ -11,11 +11,11 @@ from dovetail.commands.ppo import ppo
 from extender.embedded import EmbeddedExtender
 from extender.local import ControlPlane, MetricsServer, UnsupportedPlatformError, Usage, objects
 from extender.options import ServeOptions
-from policies.dilation.points import POINTS_PER_UNIT, RISK_UNIT
+from policies.dilation.risk import POINTS_PER_UNIT, RISK_UNIT
 from policies.dilation.weights import load_weights
 from policies.heuristics import PolicyScheduler, RandomScheduler, play
 from policies.ppo.placing import LOGITS_PER_POINT, PlacingActor
-from policies.ppo.task import Task
+from policies.ppo.task import EnvTask
 from policies.registry import load_policy
 from sim.clusters import MetricCluster
 from sim.layout import GIB
@@ -56,7 +56,7 @@ def extender(trained):
 
 
 def test_the_shipped_policy_acts_in_the_trace_environment_flat_and_by_zooming():
-    task = Task("trace", machines=5, jobs=200, load=0.6, kernel=(2, 2), trace=small_trace())
+    task = EnvTask("trace", machines=5, jobs=200, load=0.6, kernel=(2, 2), trace=small_trace())
     flat, dilated = task.flat(), task.dilated()
     ours = [play(env, PolicyScheduler(load_policy("dilation")), 0) for env in (flat, dilated)]
     assert np.array_equal(flat.cluster.jobs.hosts, dilated.cluster.jobs.hosts)
@@ -66,7 +66,7 @@ def test_the_shipped_policy_acts_in_the_trace_environment_flat_and_by_zooming():
 
 def test_the_actor_gives_each_node_the_cost_that_serving_gives_it():
     network = load_weights().network
-    actor, env = PlacingActor(network), Task("trace", 8, 200, None, (2, 3), small_trace()).dilated()
+    actor, env = PlacingActor(network), EnvTask("trace", 8, 200, None, (2, 3), small_trace()).dilated()
     scheduler = RandomScheduler(0)
     observation, info = env.reset(seed=0)
     while len(env.cluster.queue) > 150 or env.dilator.path != (0,):

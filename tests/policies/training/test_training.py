@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from policies.dilation.weights import load_weights
+from policies.dilation.zooming import ZoomingPolicy
 from policies.registry import load_policy
 from policies.training.curriculum import split
 from policies.training.fitting import fit, regret
@@ -13,30 +14,34 @@ from policies.training.model import Model
 from policies.training.rollouts import Examples, roll_out
 from policies.training.trainer import TrainingSettings, train
 from sim.errors import UserError
-from sim.layout import TICKS
+from sim.layout import GIB, TICKS
 from sim.replay.engine import replay
 from sim.replay.scenario import Scenario, draw_episode
-from sim.state.cells import Cells
+from sim.state.pods import Pod
 from sim.traces.generator import generate_trace
 from tests.sim.replay.episodes import episode_of
+from tests.twins import mixed_cluster
 
 TRACE = generate_trace(workloads=60, days=8)
 SMALL = Scenario(nodes=8, load=0.5, days=0.75, history_days=2)
 
 
-@pytest.mark.parametrize("highest", [0.3, 1.5])
+@pytest.mark.parametrize("busiest", [0.6, 1.5])
 @pytest.mark.parametrize(
     "network", [load_weights().network, Model.untrained(1).network()], ids=["shipped", "new"]
 )
-def test_numpy_serves_what_torch_trained(network, highest):
-    rng = np.random.default_rng(0)
-    cells, job = (
-        Cells(*(scale * rng.random(shape, np.float32) for shape in [(40, 2, TICKS), (40, 2), (40, 2)]))
-        for scale in (highest, 0.3)
-    )
-    expected = Model(network)(*([torch.from_numpy(part) for part in both] for both in (cells, job)))
-    assert expected.abs().min() > 0
-    np.testing.assert_allclose(network(cells, job), expected.detach(), rtol=1e-3, atol=1e-6)
+def test_every_form_of_the_network_and_of_the_job_size_gives_the_same_costs(network, busiest):
+    """What the policy runs, which is the compiled form where there is one, then numpy, then torch."""
+    state, rows = mixed_cluster(40, 0, busiest=busiest), np.arange(40)
+    pod = Pod("p", "w", (1.5, 3 * GIB))
+    state.job(pod).usage[:] *= np.random.default_rng(0).uniform(0.2, 2, (2, TICKS))
+    descent = ZoomingPolicy("p", network).advise(state, pod, rows).descent
+    served = descent.costs[np.argsort(descent.reached)]
+    cells, job = state.nodes.cells(rows), state.job(pod).as_shares(state.nodes.per_unit[rows])
+    trained = Model(network)(*([torch.from_numpy(part) for part in both] for both in (cells, job)))
+    assert np.abs(served).min() > 0
+    for other in (network(cells, job), trained.detach()):
+        np.testing.assert_allclose(served, other, rtol=1e-3, atol=1e-6)
 
 
 def test_hindsight_costs_the_rise_in_the_cubed_excess():

@@ -10,7 +10,7 @@ from sim.replay.batch import BatchSource
 from sim.replay.engine import replay
 from sim.replay.episode import SIZE_LABEL
 from sim.replay.scenario import Scenario
-from sim.traces.tasks import Task
+from sim.traces.tasks import BatchTask
 
 
 class Stock(Policy):
@@ -27,7 +27,7 @@ def play(tasks, power=None, **cluster):
 
 
 def test_tasks_wait_for_room_and_then_run_for_their_whole_duration():
-    found = play([Task("a", 8, 1024, watts=50, inst=3, duration=60)])
+    found = play([BatchTask("a", 8, 1024, watts=50, inst=3, duration=60)])
     assert (found["started"], found["makespan_seconds"], found["mean_wait_seconds"]) == ([0, 0, 60], 120, 20)
     assert found["peak_watts"] == 200
     assert found["energy_kwh"] == pytest.approx((200 * 60 + 150 * 60) / 3.6e6)
@@ -35,33 +35,35 @@ def test_tasks_wait_for_room_and_then_run_for_their_whole_duration():
 
 def test_a_task_that_fits_passes_one_that_does_not():
     sizes = {"first": 10, "second": 10, "small": 2}
-    assert play(Task(name, cpu, 1, duration=60) for name, cpu in sizes.items())["started"] == [0, 60, 0]
+    assert play(BatchTask(name, cpu, 1, duration=60) for name, cpu in sizes.items())["started"] == [0, 60, 0]
 
 
 def test_memory_is_in_mb_and_has_to_fit_too():
-    assert play([Task("a", 1, 32 * 1024, inst=3, duration=60)])["started"] == [0, 0, 60]
+    assert play([BatchTask("a", 1, 32 * 1024, inst=3, duration=60)])["started"] == [0, 0, 60]
 
 
 def test_waiting_counts_from_arrival_and_an_idle_gap_costs_energy():
-    found = play([Task("late", 1, 1, 0, duration=60, arrival=120), Task("early", 1, 1, 0, duration=60)])
+    found = play(
+        [BatchTask("late", 1, 1, 0, duration=60, arrival=120), BatchTask("early", 1, 1, 0, duration=60)]
+    )
     assert (found["started"], found["makespan_seconds"], found["mean_wait_seconds"]) == ([0, 120], 180, 0)
     assert found["energy_kwh"] == pytest.approx(100 * 180 / 3.6e6)
 
 
 def test_without_declared_watts_a_task_draws_by_its_share_of_the_node():
-    assert play([Task("a", 4, 1), Task("b", 8, 1, watts=7)])["peak_watts"] == 100 + 200 * 4 / 16 + 7
+    assert play([BatchTask("a", 4, 1), BatchTask("b", 8, 1, watts=7)])["peak_watts"] == 100 + 200 * 4 / 16 + 7
 
 
 def test_the_first_entry_whose_labels_match_sets_a_nodes_power():
     power = PowerModel(
         (NodePower(10, 50, {SIZE_LABEL: "8-cores"}), NodePower(30, 90, {SIZE_LABEL: "8-cores"}))
     )
-    assert play([Task("a", 1, 1, watts=0)], power, nodes=2, mixed_sizes=True)["peak_watts"] == 10 + 100
+    assert play([BatchTask("a", 1, 1, watts=0)], power, nodes=2, mixed_sizes=True)["peak_watts"] == 10 + 100
 
 
 def test_a_node_without_pods_can_draw_less():
     power = PowerModel((NodePower(100, 300, empty_watts=10),))
-    assert play([Task("a", 1, 1, watts=5)], power, nodes=3)["peak_watts"] == 105 + 10 + 10
+    assert play([BatchTask("a", 1, 1, watts=5)], power, nodes=3)["peak_watts"] == 105 + 10 + 10
 
 
 @pytest.mark.parametrize(
@@ -74,12 +76,12 @@ def test_impossible_watts_are_refused(idle, peak, empty):
 
 def test_a_task_that_fits_no_node_is_named():
     with pytest.raises(UserError, match=r"t\.json: task 'huge' \(17 cores, 1 MB\) fits no node"):
-        play([Task("small", 1, 1), Task("huge", 17, 1)])
-    assert play([Task("small", 1, 1), Task("huge", 17, 1, inst=0)])["started"] == [0]
+        play([BatchTask("small", 1, 1), BatchTask("huge", 17, 1)])
+    assert play([BatchTask("small", 1, 1), BatchTask("huge", 17, 1, inst=0)])["started"] == [0]
 
 
 def test_a_month_of_waiting_is_not_played_second_by_second():
-    tasks = (Task("now", 1, 1, duration=10), Task("later", 1, 1, duration=10, arrival=30 * 86_400))
+    tasks = (BatchTask("now", 1, 1, duration=10), BatchTask("later", 1, 1, duration=10, arrival=30 * 86_400))
     assert BatchSource(Scenario(nodes=1), tasks).episode(0).steps < 50_000
 
 

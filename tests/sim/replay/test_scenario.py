@@ -5,8 +5,9 @@ import pytest
 
 from sim.errors import UserError
 from sim.layout import CPU, GIB, MEMORY
-from sim.replay.scenario import STEPS_PER_DAY, Scenario, draw_episode
+from sim.replay.scenario import Scenario, draw_episode
 from sim.traces.generator import generate_trace
+from sim.traces.trace import STEPS_PER_DAY
 
 TRACE = generate_trace(workloads=80, days=12)
 

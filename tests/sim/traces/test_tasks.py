@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from sim.errors import UserError
-from sim.traces.tasks import Task, generate_tasks, read_tasks
+from sim.traces.tasks import BatchTask, generate_tasks, read_tasks
 
 SAMPLE = Path(__file__).with_name("tasks.json")
 TASKS = (
-    Task("minife", 3, 4096, 63.141, 4, 300, 0),
-    Task("stream", 1.5, 1024, 20.5, 10, 120, 0),
-    Task("report", 0.5, 512, None, 2, 45.5, 600),
+    BatchTask("minife", 3, 4096, 63.141, 4, 300, 0),
+    BatchTask("stream", 1.5, 1024, 20.5, 10, 120, 0),
+    BatchTask("report", 0.5, 512, None, 2, 45.5, 600),
 )
 
 

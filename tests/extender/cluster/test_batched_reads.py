@@ -7,8 +7,8 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from extender.cluster import gathering
-from extender.cluster.gathering import BACKLOG_BYTES, BUSY_READS, gathered
+from extender.cluster import batched_reads
+from extender.cluster.batched_reads import BACKLOG_BYTES, BUSY_READS, in_batches
 from extender.local.certificates import Authority
 from sim.clock import ManualClock
 
@@ -45,10 +45,10 @@ def test_only_a_busy_stream_that_is_not_behind_is_made_to_wait(monkeypatch, arri
 
     async def total():
         response = SimpleNamespace(content=SimpleNamespace(read=read, read_nowait=read_nowait))
-        return sum([len(chunk) async for chunk in gathered(response)])
+        return sum([len(chunk) async for chunk in in_batches(response)])
 
-    monkeypatch.setattr(gathering, "monotonic", clock)
-    monkeypatch.setattr(gathering, "_look_away", look_away)
+    monkeypatch.setattr(batched_reads, "monotonic", clock)
+    monkeypatch.setattr(batched_reads, "_look_away", look_away)
     assert asyncio.run(total()) == sum(size for _, size in arrivals)
     assert waited == [0] * waits
 
@@ -87,16 +87,16 @@ async def streaming(folder, secure, pieces):
 @pytest.mark.parametrize("secure", [False, True], ids=["plain", "TLS"])
 def test_nothing_is_lost_and_the_end_is_seen_while_it_waits(monkeypatch, tmp_path, loop, secure):
     pieces = [b"%d\n" % number * (200_000 if number == 30 else 1) for number in range(100)]
-    monkeypatch.setattr(gathering, "BUSY_READS", 1)
+    monkeypatch.setattr(batched_reads, "BUSY_READS", 1)
 
     async def check():
         async with streaming(tmp_path, secure, pieces) as get:
             # The second call takes over the connection of the first.
             for query in ("", "?close"):
                 async with get(query) as response:
-                    assert b"".join([chunk async for chunk in gathered(response)]) == b"".join(pieces)
+                    assert b"".join([chunk async for chunk in in_batches(response)]) == b"".join(pieces)
             with pytest.raises(aiohttp.ClientPayloadError):
                 async with get("?cut") as response:
-                    [chunk async for chunk in gathered(response)]
+                    [chunk async for chunk in in_batches(response)]
 
     pytest.importorskip(loop).run(check())

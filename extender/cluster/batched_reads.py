@@ -1,6 +1,7 @@
 """Reading a busy stream in batches.
 
-Waking for one watch event costs more than the event does. A quiet stream is still read as it comes.
+Waking for one watch event costs more than the event does; docs/performance.md has the figure.
+A quiet stream is still read as it comes.
 """
 
 import asyncio
@@ -11,20 +12,20 @@ import aiohttp
 
 from extender.json_stream import CHUNK_BYTES
 
-GATHER_SECONDS = 0.025
-# Gathering begins after this many reads in one second, and lasts while each wait brings something.
+BATCH_SECONDS = 0.025
+# Batching begins after this many reads in one second, and lasts while each wait brings something.
 BUSY_READS = 50
 # A stream that brought this much at once may be behind, and must not be slowed.
 BACKLOG_BYTES = 2 * CHUNK_BYTES
 
 
-async def gathered(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
+async def in_batches(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
     """The body in chunks. One shorter than `CHUNK_BYTES` was all that had arrived."""
     body, reads = response.content, 0
     counting_since = last_read = monotonic()
     while chunk := await body.read(CHUNK_BYTES):
         now, batch_bytes = monotonic(), 0
-        fell_quiet = reads >= BUSY_READS and now - last_read > 2 * GATHER_SECONDS
+        fell_quiet = reads >= BUSY_READS and now - last_read > 2 * BATCH_SECONDS
         never_got_busy = reads < BUSY_READS and now - counting_since > 1
         if fell_quiet or never_got_busy:
             reads, counting_since = 0, now
@@ -44,7 +45,7 @@ async def _look_away(response: aiohttp.ClientResponse) -> None:
         return
     transport.pause_reading()
     try:
-        await asyncio.sleep(GATHER_SECONDS)
+        await asyncio.sleep(BATCH_SECONDS)
     finally:
         if not transport.is_closing():
             transport.resume_reading()

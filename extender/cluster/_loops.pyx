@@ -1,4 +1,23 @@
-# `names_in` and `RowFinder`. Making 500 strings, only to look them up, takes longer than looking them up.
+"""The compiled twins of `node_names`. Making 500 strings, only to look them up, takes longer than looking them up."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.list cimport PyList_GET_ITEM
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memchr, memcmp, memcpy
+
+from sim._arrays cimport checked, ints, zeros
+
+from sim.compiled import DEFINITIONS
+
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch" (const void* address)
+
+cnp.import_array()
 
 
 cdef struct Text:
@@ -168,3 +187,36 @@ cdef class RowFinder:
                 seen[slot.row], rows[found] = True, slot.row
                 found += 1
         return result if found == count else result[:found]
+
+
+cdef inline char* append(char* place, const char* text, Py_ssize_t length) noexcept:
+    memcpy(place, text, length)
+    return place + length
+
+
+def scores_reply(list names not None, list rows not None, bytes points not None):
+    cdef Py_ssize_t at, size = 2
+    cdef const unsigned char* given = points
+    cdef Names hosts = Names()
+    cdef Text host
+    for row in rows:
+        prefetch(PyList_GET_ITEM(names, checked(row, len(names))))
+    hosts.take_strings([names[row] for row in rows])
+    for at in range(hosts.count):
+        host = hosts.texts[at]
+        # No name that Kubernetes allows needs an escape.
+        literal = is_literal(host.start, host.length) and not memchr(host.start, c'"', host.length)
+        if given[checked(at, len(points))] > 10 or not literal:
+            return DEFINITIONS["scores_reply"](names, rows, points)
+        size += host.length + len(b'{"Host":"","Score":10},')
+    cdef bytearray reply = bytearray(size)
+    cdef char* start = reply
+    cdef char* place = append(start, "[", 1)
+    for at in range(hosts.count):
+        place = append(append(place, '{"Host":"', 9), hosts.texts[at].start, hosts.texts[at].length)
+        place = append(place, '","Score":1', 10 + (given[at] == 10))
+        place[0] = c"0" + given[at] % 10
+        place = append(place + 1, "},", 2)
+    # The bracket takes the place of the last comma.
+    place = append(place - (hosts.count > 0), "]", 1)
+    return start[: place - start]

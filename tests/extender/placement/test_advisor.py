@@ -50,7 +50,14 @@ def test_an_extended_resource_that_is_no_accelerator_does_not_cost_a_node_its_po
     assert extender.prioritize(objects.pod("web", 1)).keys() == {"eni"}
 
 
-@pytest.mark.parametrize("points", [None, [np.nan, 1, 2], [1]], ids=["raises", "NaN", "too few"])
+def test_a_policys_points_are_rounded_and_kept_between_0_and_10(monkeypatch):
+    extender = Offline(dict.fromkeys("abcde", 0.5))
+    advice = Advice(np.array([-3, 0.4, 1.5, 2.6, 1e300]))
+    monkeypatch.setattr(extender.settings.current.candidate.policy, "advise", lambda *_: advice)
+    assert extender.prioritize(objects.pod("web")) == {"c": 2, "d": 3, "e": 10}
+
+
+@pytest.mark.parametrize("points", [None, [np.nan, 1, 2], [np.inf, 1, 2], [1], [[1, 2, 3]]], ids=str)
 def test_a_broken_policy_leaves_the_choice_to_the_scheduler(points, monkeypatch):
     extender = Offline(SHARES)
     policy = extender.settings.current.candidate.policy

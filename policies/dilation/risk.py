@@ -1,4 +1,7 @@
-"""From costs to the extender's 0 to 10 points."""
+"""Risks: costs per size of the job, and from them the extender's 0 to 10 points.
+
+The compiled descent has twins of both functions: see `zooming`.
+"""
 
 import numpy as np
 
@@ -19,9 +22,7 @@ def job_size(job: Cells) -> Floats:
 
     A *risk* is a cost per size, so that a small pod keeps off a hot node as firmly as a large one does.
     """
-    size: Floats = (job.usage.mean(axis=-1) + REQUEST_SIZE * job.requested).sum(axis=-1) + np.float32(
-        LEAST_SIZE
-    )
+    size: Floats = (job.usage.mean(-1) + REQUEST_SIZE * job.requested).sum(-1) + LEAST_SIZE
     return size
 
 

@@ -1,6 +1,5 @@
 from extender.config.schema import Config
 from extender.local import objects
-from extender.placement.naming import OfferedRows
 from sim.state.pods import Pod
 from tests.extender.offline import Offline
 
@@ -9,11 +8,11 @@ NAMES = ["a", "b", "c", "gpu"]
 
 def test_names_follow_the_nodes_as_they_come_go_and_change():
     extender = Offline({"a": 0.1, "b": 0.1})
-    offered, keys = OfferedRows(extender.mirror), extender.state.nodes.keys
+    keys = extender.state.nodes.keys
 
     def found():
         return [
-            [keys[row] for row in offered.find(NAMES, Pod("p", "w", (1, 1)), only_scorable)]
+            [keys[row] for row in extender.mirror.rows_of(NAMES, Pod("p", "w", (1, 1)), only_scorable)]
             for only_scorable in (True, False)
         ]
 

@@ -1,0 +1,132 @@
+"""The answers to kube-scheduler. They read memory alone, and on any doubt leave the choice to it."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from extender.cluster.mirror import Mirror
+from extender.cluster.objects import PodObject
+from extender.cluster.workloads import opts_out
+from extender.config.reloading import LiveSettings
+from extender.placement.journal import Journal
+from extender.placement.judgement import Judgement
+from extender.placement.rollout import may_steer, side_of
+from extender.telemetry.metrics import Metrics
+from sim.kube.choice import DEFAULT_MINOR, SchedulerModel
+from sim.kube.feasibility import feasible_nodes
+from sim.layout import Ints
+from sim.policy import Advice, SchedulerProfile
+from sim.state.pods import Pod
+
+log = logging.getLogger(__name__)
+
+# kube-scheduler itself looks at no more than this many, even among 5,000.
+MAX_OBSERVED_CANDIDATES = 500
+
+
+class Advisor:
+    def __init__(self, mirror: Mirror, settings: LiveSettings, journal: Journal, metrics: Metrics) -> None:
+        self.ready = False
+        self.kubernetes_minor = DEFAULT_MINOR
+        self._mirror, self._settings, self._journal, self._metrics = mirror, settings, journal, metrics
+        self._state = mirror.state
+        self.node_names = mirror.state.nodes.keys
+        """By row."""
+
+    def prioritize(self, item: PodObject, pod: Pod, names: Sequence[str]) -> Judgement | None:
+        """None in `observe`, which judges bindings instead."""
+        if self._settings.current.config.mode == "observe":
+            return None
+        self._mirror.forget_assumption(pod.uid)
+        return self._judge(item, pod, self._mirror.rows_of(names, pod))
+
+    def _judge(self, item: PodObject, pod: Pod, rows: Ints, fallback: str = "") -> Judgement:
+        settings = self._settings.current
+        side, loaded = side_of(pod.workload, settings)
+        judgement = Judgement(item.full_name, pod, rows, settings, side, loaded.name)
+        judgement.fallback = fallback or self._reason_to_abstain(item, pod, rows)
+        if not judgement.fallback:
+            try:
+                self._mirror.queue.sort()
+                policy = loaded.policy
+                advice = policy.advise(self._state, pod, rows) if policy else Advice.abstain(rows)
+                judgement.take(advice, self._state.nodes)
+            except Exception as error:
+                log.exception("the policy failed", extra={"pod": item.full_name, "policy": loaded.name})
+                judgement.fallback, judgement.note = "error", str(error)
+        return judgement
+
+    def _reason_to_abstain(self, item: PodObject, pod: Pod, rows: Ints) -> str:
+        if not self.ready:
+            return "not_ready"
+        if opts_out(item):
+            return "opted_out"
+        if pod.constraints.claims_devices or any("/" in name for name, _ in pod.constraints.other_requests):
+            return "extended_resources"
+        if not len(rows):
+            return "no_known_nodes"
+        stale = self._state.nodes.stale
+        return "all_stale" if stale[rows[0]] and stale[rows].all() else ""
+
+    def conclude(self, judgement: Judgement, names: Sequence[str]) -> None:
+        """Record a judgement, and charge its pod to the likeliest node: the scheduler does not say which won."""
+        self._journal.add(judgement, len(names), self._mirror.clock())
+        pod, rows = judgement.pod, judgement.rows
+        if judgement.advice and judgement.steers:
+            sent = judgement.advice.points
+        else:
+            rows = rows if len(rows) == len(names) else self._mirror.rows_of(names, pod, only_scorable=False)
+            sent = np.zeros(len(rows))
+        if self.ready and len(rows):
+            # kube-scheduler is configured for the candidate, whichever side a pod is on.
+            policy = judgement.settings.candidate.policy
+            profile = policy.profile if policy else SchedulerProfile()
+            # A quick guess will do, as the watch corrects it within milliseconds.
+            scheduler = SchedulerModel(profile, self.kubernetes_minor, preferences=False)
+            self._mirror.assume(pod, rows.item(scheduler.choose(self._state, pod, rows, sent)))
+
+    def filter(self, item: PodObject, pod: Pod, names: Sequence[str]) -> dict[str, str]:
+        """The nodes to turn away, with reasons: offered ones only, and never all."""
+        settings, mirror = self._settings.current, self._mirror
+        if not settings.config.filter.enabled or not may_steer(settings):
+            return {}
+        mirror.forget_assumption(pod.uid)
+        rows = mirror.rows_of(names, pod)
+        if self._reason_to_abstain(item, pod, rows) or side_of(pod.workload, settings)[0] == "stable":
+            return {}
+        reasons = settings.config.filter.barred(self._state, pod, rows)
+        barred = {str(self.node_names[row]): reason for row, reason in reasons.items()}
+        # Pods may already have been evicted from it to make room.
+        barred.pop(item.status.nominated_node_name, None)
+        self._metrics.filtered_nodes.inc(len(barred))
+        passed = [name for name in names if name not in barred]
+        # With one node left, kube-scheduler does not ask for scores.
+        if len(set(passed)) == 1 and (judgement := self.prioritize(item, pod, passed)):
+            self.conclude(judgement, passed)
+        return barred
+
+    def on_binding(self, item: PodObject, pod: Pod, witnessed: bool) -> None:
+        """Call before the mirror takes the binding. `witnessed` says that the watch saw it happen."""
+        try:
+            if witnessed and self.ready and self._settings.current.config.mode == "observe":
+                self._observe(item, pod)
+            self._journal.settle(item.full_name, pod, item.spec.node_name)
+        except Exception:
+            log.exception("a binding could not be judged", extra={"pod": item.full_name})
+
+    def _observe(self, item: PodObject, pod: Pod) -> None:
+        """Judge a binding that nobody asked us about, among the nodes that the pod could have had."""
+        mirror, keys = self._mirror, self.node_names
+        mirror.forget_assumption(pod.uid)
+        landed = mirror.scorable.get(item.spec.node_name)
+        if landed is None or pod.constraints.claims_volumes:
+            rows, unjudged = [], "unscored_node" if landed is None else "volume_claims"
+        else:
+            feasible = np.flatnonzero(feasible_nodes(self._state, pod))
+            in_turn = np.roll(feasible, -np.searchsorted(feasible, landed)).tolist()
+            others = [row for row in in_turn if row != landed and keys[row] in mirror.scorable]
+            rows, unjudged = [landed, *others][:MAX_OBSERVED_CANDIDATES], ""
+        if len(rows) != 1:
+            judgement = self._judge(item, pod, np.array(rows, np.int64), unjudged)
+            self._journal.add(judgement, len(rows), mirror.clock())

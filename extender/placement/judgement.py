@@ -1,0 +1,53 @@
+"""What was decided about one pod: enough to answer at once, and to record afterwards."""
+
+import numpy as np
+from msgspec import Struct
+
+from extender.config.reloading import Settings
+from extender.placement.ranking import ranked
+from extender.placement.rollout import Side, may_steer
+from sim.layout import Ints
+from sim.policy import Advice
+from sim.state.nodes import Nodes
+from sim.state.pods import Pod
+
+BEST_NODES = 5
+
+
+class Judgement(Struct, gc=False):
+    name: str
+    """NAMESPACE/NAME."""
+    pod: Pod
+    rows: Ints
+    """The candidates."""
+    settings: Settings
+    side: Side
+    policy_name: str
+    fallback: str = ""
+    """Why there is no advice."""
+    note: str = ""
+    advice: Advice | None = None
+    favoured: list[int] = []
+    """The rows that get any points."""
+    points: bytes = b""
+    """Theirs, from 1 to 10."""
+    best: dict[int, int] = {}
+    """The first few rows, in order, with their points."""
+
+    def take(self, advice: Advice, nodes: Nodes) -> None:
+        """Raises `ValueError` unless it has a number for each candidate."""
+        rows, descent = self.rows, advice.descent
+        costed, costs = (
+            (descent.reached, descent.costs) if descent else (np.arange(len(rows)), nodes.peak[rows])
+        )
+        self.favoured, self.points, self.best = ranked(rows, advice.points, costed, costs, BEST_NODES)
+        self.advice, self.note = advice, advice.note
+
+    @property
+    def steers(self) -> bool:
+        """Whether there are points, and the mode lets them be sent."""
+        return bool(self.points) and may_steer(self.settings)
+
+    @property
+    def outcome(self) -> str:
+        return self.fallback or ("steered" if self.steers else "withheld" if self.points else "calm")

@@ -1,0 +1,77 @@
+"""kube-scheduler's choice: sample the feasible nodes, add up the scores, break ties by chance."""
+
+import re
+
+import numpy as np
+from msgspec import Struct
+
+from sim.errors import UserError
+from sim.kube.preference_scores import preference_scores
+from sim.kube.resource_scores import resource_scores
+from sim.layout import Doubles, Ints
+from sim.policy import SchedulerProfile
+from sim.state.cluster_state import ClusterState
+from sim.state.pods import Pod
+
+__all__ = ["DEFAULT_MINOR", "SchedulerModel"]
+
+DEFAULT_MINOR = 36
+# From this minor version on, BalancedAllocation scores the change that the pod makes.
+BALANCE_CHANGE_FROM = 36
+ALWAYS_SCORED = 100
+
+
+class SchedulerModel(Struct, frozen=True):
+    """The kube-scheduler of Kubernetes 1.`minor`, configured as `profile` says."""
+
+    profile: SchedulerProfile = SchedulerProfile()
+    minor: int = DEFAULT_MINOR
+    preferences: bool = True
+    """False leaves out spreading, affinities and taints, for a quick guess."""
+
+    def totals(self, state: ClusterState, pod: Pod, rows: Ints, points: Doubles) -> Doubles:
+        """For these rows of the node table and a policy's points, up to a constant."""
+        totals = resource_scores(
+            state.nodes, pod, rows, points, self.profile, self.minor >= BALANCE_CHANGE_FROM
+        )
+        if self.preferences:
+            for scores in preference_scores(state, pod.constraints, rows).values():
+                totals += scores
+        return totals
+
+    def choose(self, state: ClusterState, pod: Pod, rows: Ints, points: Doubles, luck: float = 0.0) -> int:
+        """The winner's position among `rows`. `luck`, from 0 up to 1, picks among equals."""
+        totals = self.totals(state, pod, rows, points)
+        if not luck:
+            return int(totals.argmax())
+        best = np.flatnonzero(totals == totals.max())
+        return int(best[int(luck * len(best))])
+
+
+class Search:
+    """In a large cluster the search for feasible nodes stops early, and the next goes on from there."""
+
+    def __init__(self) -> None:
+        self._next_start = 0
+
+    def sample(self, feasible: Ints, nodes: int) -> Ints:
+        """Of ascending numbers of nodes, in a cluster of this many."""
+        wanted = nodes_to_find(nodes)
+        if len(feasible) <= wanted:
+            return feasible
+        first = int(np.searchsorted(feasible, self._next_start))
+        found = feasible.take(np.arange(first, first + wanted), mode="wrap")
+        self._next_start = int(found[-1]) + 1
+        return found
+
+
+def nodes_to_find(nodes: int) -> int:
+    """How many feasible nodes the search stops at, with `percentageOfNodesToScore` left automatic."""
+    return min(nodes, max(ALWAYS_SCORED, nodes * max(5, 50 - nodes // 125) // 100))
+
+
+def minor_of(version: str) -> int:
+    """34 from `1.34` or `v1.34.3-eks-4f4795d`. Raises `UserError`."""
+    if not (match := re.match(r"v?1\.([0-9]{2,3})\b", version.strip())):
+        raise UserError(f"{version!r} is not a version of Kubernetes, such as 1.34")
+    return int(match[1])

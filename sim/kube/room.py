@@ -1,0 +1,43 @@
+"""Requests against what nodes can allocate, in kube-scheduler's whole units: millicores, bytes and pods."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sim.layout import Bools, Doubles, Ints
+from sim.state.nodes import Nodes
+from sim.state.pods import Pod
+
+UNITS = (1000.0, 1.0)
+"""To a core and to a byte."""
+
+
+def has_room(nodes: Nodes, pod: Pod) -> Bools:
+    """By row of the node table. A resource that the pod does not request may be overbooked."""
+    room: Bools = nodes.pod_count < nodes.max_pods
+    for resource, (amount, units) in enumerate(zip(pod.requests, UNITS, strict=True)):
+        if amount:
+            # Half a unit covers the rounding in the sum of a node's requests.
+            room &= nodes.allocatable[:, resource] - nodes.requested[:, resource] > amount - 0.5 / units
+    return room
+
+
+def free_on(nodes: Nodes, rows: Ints) -> Ints:
+    """`[rows, 3]`: what requests leave free."""
+    amounts = nodes.allocatable.take(rows, axis=0) - nodes.requested.take(rows, axis=0)
+    return np.maximum(_whole(amounts, nodes.max_pods[rows] - nodes.pod_count[rows]), 0)
+
+
+def needs_of(pods: Sequence[Pod]) -> Ints:
+    """`[pods, 3]`."""
+    return _whole(np.array([pod.requests for pod in pods]).reshape(-1, 2), np.ones(len(pods), np.int64))
+
+
+def whole_requests(requests: Doubles) -> Doubles:
+    """Round `[..., resources]` up to millicores and bytes, as Kubernetes does."""
+    whole: Doubles = np.ceil(np.round(requests * UNITS, 6)) / UNITS
+    return whole
+
+
+def _whole(amounts: Doubles, slots: Ints) -> Ints:
+    return np.column_stack([np.rint(amounts * UNITS).astype(np.int64), slots])

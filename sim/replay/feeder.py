@@ -1,0 +1,102 @@
+"""From a trace to the state, as a metric source would tell it. The replay and `TraceCluster` both feed so."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sim.layout import CPU, HOUR_SECONDS, Bools, Floats, Ints
+from sim.replay.episode import Episode
+from sim.state.cluster_state import ClusterState
+from sim.state.history import History, hour_of
+from sim.traces.trace import STEP_SECONDS
+
+
+class Running(NamedTuple):
+    """The pods that run during a step."""
+
+    rows: Ints
+    """In the state."""
+    workloads: Ints
+    nodes: Ints
+
+
+@dataclass(frozen=True)
+class Feeder:
+    """Workloads and nodes are indices into `usage` and `capacity`."""
+
+    state: ClusterState
+    workloads: Sequence[str]
+    usage: Floats
+    """`[steps, workloads, resources]`: what one replica wants."""
+    capacity: Floats
+    """`[nodes, resources]`."""
+    background: Floats | None = None
+    """`[steps, nodes, resources]`: usage that belongs to no pod."""
+    step_seconds: int = STEP_SECONDS
+    follows_idle_workloads: bool = False
+    """The state also learns of workloads that have no pod, as if they ran in another cluster."""
+
+    def play(self, step: int, pods: Running, node_rows: Ints, now: float) -> Floats:
+        """Return a step's demand by node, and give the state samples of what the nodes could serve of it.
+
+        `node_rows` are in the state, or -1 for a node that is absent. The samples wait for a refresh.
+        """
+        state, present, usage = self.state, node_rows >= 0, self.usage[step].take(pods.workloads, axis=0)
+        demand = np.zeros_like(self.capacity)
+        if self.background is not None:
+            demand += self.background[step] * present[:, None]
+        for resource, amounts in enumerate(usage.T):
+            demand[:, resource] += np.bincount(pods.nodes, amounts, len(demand))
+        served = np.minimum(demand, self.capacity)
+        share = np.divide(served, demand, out=np.ones(demand.shape), where=demand > 0)
+        state.record_pods(pods.rows, usage * share.take(pods.nodes, axis=0), now)
+        state.record_nodes(node_rows[present], served[present], now)
+        if self.follows_idle_workloads:
+            series = np.fromiter(map(state.workloads.add, self.workloads), np.int64)
+            idle = state.workloads.pod_count[series] == 0
+            state.workloads.record(series[idle], self.usage[step, idle], now)
+            state.workloads.wanted_at[series] = now
+        return demand
+
+    def load_past(self, steps: range, had_pod: Bools | None = None, nodes: Sequence[str] = ()) -> None:
+        """Give the state these whole hours, which end now. `had_pod` is `[steps, workloads]`."""
+        usage = self.usage[steps.start : steps.stop]
+        seen = np.ones(usage.shape[:2], np.bool_) if had_pod is None else had_pod
+        self._fill(self.state.workloads, self.workloads, usage, seen)
+        if self.background is not None:
+            past = self.background[steps.start : steps.stop]
+            self._fill(self.state.remainders, nodes, past, past[..., CPU] > 0)
+
+    def _fill(self, history: History, keys: Sequence[str], usage: Floats, seen: Bools) -> None:
+        ever, now = np.flatnonzero(seen.any(axis=0)), self.state.now
+        rows = np.array([history.add(keys[column]) for column in ever.tolist()], np.int64)
+        per_hour = HOUR_SECONDS // self.step_seconds
+        shape = (len(usage) // per_hour, per_hour, len(ever))
+        mask = seen[:, ever].reshape(*shape, 1)
+        hours = np.where(mask, usage[:, ever].reshape(*shape, usage.shape[-1]), 0)
+        samples = mask.sum(axis=1, dtype=np.float32)
+        mean = hours.sum(axis=1) / np.where(samples > 0, samples, np.nan)
+        history.backfill(
+            rows, hour_of(now) - shape[0], mean.transpose(1, 2, 0), hours.max(axis=1).transpose(1, 2, 0)
+        )
+        present = seen[-1, ever]
+        history.record(rows[present], usage[-1, ever[present]], now)
+
+
+def feeder_of(state: ClusterState, episode: Episode) -> Feeder:
+    """For a state at the episode's first step, which gets each workload's past for the times when it had a pod."""
+    capacity = np.array([node.allocatable for node in episode.nodes], np.float32)
+    feeder = Feeder(
+        state, episode.workloads, episode.usage, capacity, episode.background, episode.step_seconds
+    )
+    first, pods, per_hour = episode.first_step, episode.pods, HOUR_SECONDS // episode.step_seconds
+    past = range(first - episode.history_steps // per_hour * per_hour, first)
+    if past and state.forecasting:
+        change = np.zeros((first + 1, len(episode.workloads)), np.int32)
+        np.add.at(change, (np.minimum(pods.arrival_step, first), pods.workload), 1)
+        np.add.at(change, (np.minimum(pods.end_step, first), pods.workload), -1)
+        had_pod = change.cumsum(axis=0)[past.start : first] > 0
+        feeder.load_past(past, had_pod, [node.name for node in episode.nodes])
+    return feeder
