@@ -5,7 +5,9 @@ from policies.baselines.koordinator import KoordinatorSettings
 from policies.baselines.trimaran import RiskSettings, TargetSettings
 from sim.policy import SchedulerProfile
 
-KOORDINATOR = KoordinatorSettings(thresholds=(100, 100))
-CRANE = CraneSettings(memory_weights=(0.05, 0.1, 0.15), profile=SchedulerProfile(weight=10))
-TARGET_LOAD = TargetSettings(profile=SchedulerProfile())
-VARIATION_RISK = RiskSettings(margin=3, profile=SchedulerProfile(weight=3))
+KOORDINATOR = KoordinatorSettings(
+    thresholds=(100, 100), weights=(3, 1), percentile=95, aggregate_seconds=3600
+)
+CRANE = CraneSettings(cpu_weights=(0.5, 0.3, 0.2), memory_weights=(0, 0, 0), profile=SchedulerProfile())
+TARGET_LOAD = TargetSettings(requests_multiplier=1.0, profile=SchedulerProfile(weight=3))
+VARIATION_RISK = RiskSettings(profile=SchedulerProfile(weight=10))
