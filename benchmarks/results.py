@@ -1,4 +1,4 @@
-"""Prints the tables of docs/results.md: `python -m benchmarks.results TRACES [main] [robustness] [large] [pack]`."""
+"""Prints the tables of docs/results.md: `python -m benchmarks.results TRACES [TABLE ...]`, or all."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -29,6 +29,7 @@ SITUATIONS = {
     "memory tight (memory overflow)": (SEPTEMBER, Scenario(load=0.25, memory_load=0.6), 30),
     "memory tight on Google 2011 (memory overflow)": (GOOGLE, Scenario(load=0.4, memory_load=0.85), 20),
     "mixed node sizes": (SEPTEMBER, Scenario(mixed_sizes=True), 30),
+    "uneven replicas": (SEPTEMBER, Scenario(uneven_replicas=True), 30),
     "8 nodes": (SEPTEMBER, Scenario(nodes=8), 30),
 }
 LARGE = {"1,000 nodes": (SEPTEMBER, Scenario(nodes=1000, days=1.5), 4)}
@@ -60,7 +61,9 @@ def percent(share: float, digits: int = 2) -> str:
 def main_table(traces: Path) -> None:
     peers = [name for pair in zip(PEERS, TUNED, strict=True) for name in pair]
     names = ["kube-default", "kube-most-allocated", "random", "koordinator-scoring", *peers]
-    found = play(traces / SEPTEMBER, STANDARD, 30, [*names, "greedy", "dilation", "oracle"])
+    found = play(
+        traces / SEPTEMBER, STANDARD, 30, [*names, "greedy", "dilation", "dilation+filter", "oracle"]
+    )
     columns = {
         "unserved_cpu": 2,
         "hot_node_share": 2,
@@ -94,6 +97,16 @@ def situations_table(traces: Path, situations: dict[str, tuple[str, Scenario, in
             for name in ("kube-default", "koordinator", best, "dilation")
         )
         row(title, seeds, stock, filtering, f"`{best}`", peer, ours, found.ratio("dilation", measure, best))
+
+
+def filter_table(traces: Path) -> None:
+    """Where memory is tight, which is what the filter is recommended for."""
+    header("situation", "`dilation`", "`dilation+filter`", "with / without")
+    for title, (trace, scenario, seeds) in SITUATIONS.items():
+        if scenario.memory_load:
+            found = play(traces / trace, scenario, seeds, ["dilation", "dilation+filter"])
+            cells = (percent(found.mean(name, "memory_overflow"), 3) for name in found.runs)
+            row(title, *cells, found.ratio("dilation+filter", "memory_overflow"))
 
 
 def best_peer(found: Comparison, measure: str) -> str:
@@ -146,6 +159,7 @@ def node_hours_for(scaled: Sequence[Comparison], name: str, limit: float) -> flo
 TABLES = {
     "main": main_table,
     "robustness": lambda traces: situations_table(traces, SITUATIONS),
+    "filter": filter_table,
     "large": lambda traces: situations_table(traces, LARGE),
     "pack": pack_table,
 }

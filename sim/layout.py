@@ -10,6 +10,8 @@ HOUR_SECONDS = 3600
 DAY_SECONDS = 24 * HOUR_SECONDS
 MIB = 2**20
 GIB = 2**30
+# A node that uses more than this share of its CPU is hot.
+HOT_SHARE = 0.9
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]

@@ -33,4 +33,6 @@ def mixed_cluster(count, seed, stale_share=0.2, busiest=1.2):
     nodes.ceiling[:] = nodes.shares.max(axis=2) * rng.uniform(1, 1.5, (room, 2))
     nodes.requested[:] = nodes.allocatable * rng.uniform(0, 1.1, (room, 2))
     nodes.stale[:] = rng.random(room) < stale_share
+    nodes.joining[:] = nodes.stale & (rng.random(room) < 0.2)
+    nodes.measured_cpu[:] = np.where(nodes.stale, np.nan, nodes.shares[:, 0, 0])
     return state

@@ -114,6 +114,9 @@ def compare(
     kubernetes: Annotated[
         str | None, _scenario("The version whose scheduler is modelled.", "1.36", metavar="VERSION")
     ] = None,
+    uneven_replicas: Annotated[
+        bool, typer.Option("--uneven-replicas", help="Leaders, shards and skew.", rich_help_panel="Scenario")
+    ] = False,
 ) -> None:
     """Replay the same pods under several policies, and show what each leaves unserved."""
     from policies.comparison.compare import DEFAULT_GROWTH
@@ -139,6 +142,7 @@ def compare(
         "days": days,
         "history_days": history_days,
         "autoscale": autoscale,
+        "uneven_replicas": uneven_replicas or None,
     }
     settings = {key: value for key, value in given.items() if value is not None}
 

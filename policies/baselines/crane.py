@@ -50,7 +50,7 @@ class Crane(Policy):
     def observe(self, state: ClusterState) -> None:
         self._recent.observe(state)
         for series, span in enumerate(SPANS_SECONDS):
-            if state.now - self._refreshed_at[series] >= self.settings.refresh_seconds[series]:
+            if abs(state.now - self._refreshed_at[series]) >= self.settings.refresh_seconds[series]:
                 self._annotations[series] = (
                     self._recent.window(state, span).max(axis=0) * state.nodes.per_unit
                 )

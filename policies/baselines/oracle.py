@@ -29,7 +29,6 @@ class Oracle(Policy):
         self._episode = episode
         self._end_step = episode.pods.end_step
         self._horizon = DAY_SECONDS // episode.step_seconds
-        self._usage = np.ascontiguousarray(episode.usage.transpose(1, 2, 0))
         self._load: dict[str, Floats] = {}
         self._counted: dict[str, str] = {}
 
@@ -44,10 +43,13 @@ class Oracle(Policy):
             np.array([self._node_load(str(state.nodes.keys[node]))[:, span] for node in candidates])
             * per_unit
         )
-        job = self._usage[episode.pods.workload[index], :, span] * per_unit
+        job = self._wanted(index, span) * per_unit
         rise = np.maximum(load + job - KNEE, 0) ** 2 - np.maximum(load - KNEE, 0) ** 2
         risks = rise.sum(axis=(1, 2)) / np.maximum(job.sum(axis=(1, 2)), 1e-9)
         return Advice(points_for(risks, np.zeros(len(candidates), np.bool_)))
+
+    def _wanted(self, pod: int, span: slice) -> Floats:
+        return self._episode.usage_of(np.arange(*span.indices(self._episode.steps)), pod).T
 
     def _node_load(self, name: str) -> Floats:
         if name not in self._load:
@@ -70,7 +72,7 @@ class Oracle(Policy):
     def _count(self, uid: str, node: str, sign: int) -> None:
         episode, index = self._episode, int(uid)
         span = slice(episode.first_step, None if episode.batch else self._end_step[index])
-        self._node_load(node)[:, span] += sign * self._usage[episode.pods.workload[index], :, span]
+        self._node_load(node)[:, span] += sign * self._wanted(index, span)
 
 
 def _node_name(state: ClusterState, uid: str) -> str:

@@ -30,6 +30,8 @@ class RecentUsage:
                 usage[reused] = np.nan
                 self._samples[index] = at, usage
             self._names = list(nodes.keys)
+        while self._samples and self._samples[-1][0] > state.now:  # the clock has stepped back
+            self._samples.pop()
         if not self._samples or state.now - self._samples[-1][0] >= self._interval_seconds:
             usage = np.where(nodes.stale[:, None], np.nan, nodes.usage)[: len(nodes.keys)]
             self._samples.append((state.now, usage))

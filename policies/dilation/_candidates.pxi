@@ -10,13 +10,16 @@ cdef struct Cell:
 cdef class Candidates:
     """The offered nodes, most headroom first, and the pyramid over them."""
 
-    cdef tuple arrays
+    cdef tuple arrays, more_arrays
     cdef const float* shares
     cdef const double* requested
     cdef const float* ceiling
     cdef const float* per_unit
     cdef const float* peak
+    cdef const float* measured_cpu
+    cdef const double* allocatable
     cdef const uint8_t* stale
+    cdef const uint8_t* joining
     cdef const int64_t* offered
     cdef Py_ssize_t count, window
     cdef int64_t* spare
@@ -26,10 +29,13 @@ cdef class Candidates:
         rows = plain(candidates, cnp.NPY_INT64)
         self.arrays = nodes.shares, nodes.requested, nodes.ceiling, nodes.per_unit, nodes.peak, nodes.stale, rows
         shares, requested, ceiling, per_unit, peak, stale, _ = self.arrays
+        self.more_arrays = measured_cpu, allocatable, joining = nodes.measured_cpu, nodes.allocatable, nodes.joining
         cdef Py_ssize_t room = len(peak)
         self.shares, self.requested = floats(shares, room * RESOURCES * TICKS), doubles(requested, room * RESOURCES)
         self.ceiling, self.per_unit = floats(ceiling, room * RESOURCES), floats(per_unit, room * RESOURCES)
         self.peak, self.stale, self.offered = floats(peak, room), bools(stale, room), indices(rows, room)
+        self.measured_cpu, self.joining = floats(measured_cpu, room), bools(joining, room)
+        self.allocatable = doubles(allocatable, room * RESOURCES)
         self.count, self.window = len(rows), window
         if not 0 < self.count < 2**31:
             raise ValueError(f"there is no descent over {self.count} candidates")
@@ -47,6 +53,16 @@ cdef class Candidates:
             if not self.peak[row] + added <= share:
                 return False
         return True
+
+    cdef inline bint doubted(self, Py_ssize_t row) noexcept:
+        return self.stale[row] and not self.joining[row]
+
+    cdef bint any_cool(self) noexcept:
+        cdef Py_ssize_t at
+        for at in range(self.count):
+            if self.measured_cpu[self.offered[at]] < COOL_SHARE and self.peak[self.offered[at]] < HOT_SHARE:
+                return True
+        return False
 
     cdef int sort(self, int64_t* order) except -1:
         """Stable, by the bits of each peak as a signed integer, a byte at a time."""

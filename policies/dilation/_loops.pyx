@@ -8,6 +8,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, asinh, floor, rint
+from libc.stdlib cimport qsort
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
@@ -47,8 +48,8 @@ if (RESOURCES, TICKS, GATES) != (len(layout.RESOURCES), layout.TICKS, network.GA
 
 cnp.import_array()
 
-cdef float RISK_UNIT = risk.RISK_UNIT
-cdef double POINTS_PER_UNIT = risk.POINTS_PER_UNIT, MOST_POINTS = MAX_POINTS
+cdef float RISK_UNIT = risk.RISK_UNIT, COOL_SHARE = risk.COOL_SHARE, HOT_SHARE = layout.HOT_SHARE
+cdef double POINTS_PER_UNIT = risk.POINTS_PER_UNIT, OUTSIZED = risk.OUTSIZED, MOST_POINTS = MAX_POINTS
 
 include "_costs.pxi"
 include "_candidates.pxi"
@@ -134,30 +135,56 @@ cdef inline double danger_of(float cost) noexcept:
     return POINTS_PER_UNIT * asinh(cost / RISK_UNIT)
 
 
+cdef int ascending(const void* one, const void* other) noexcept nogil:
+    return ((<const double*>one)[0] > (<const double*>other)[0]) - ((<const double*>one)[0] < (<const double*>other)[0])
+
+
 cdef points_for(Candidates nodes, positions, costs):
-    """For all the candidates, of which those at the positions have costs."""
-    cdef Py_ssize_t at, count = len(positions)
+    """`points_for` and `too_hot`, for all the candidates, of which those at the positions have costs."""
+    cdef Py_ssize_t at, row, size = 0, count = len(positions)
     cdef const int64_t* reached = ints(positions, count)
     cdef const float* risks = floats(costs, count)
-    cdef float riskiest = -INFINITY, safest = INFINITY
-    cdef double zero, earned, most_if_stale
-    cdef bint measured = False
-    result = zeros(nodes.count, cnp.NPY_FLOAT64)
+    cdef double cores, zero, earned, all_cores = 0, highest = -INFINITY, best = 0, near = INFINITY, excess = 0
+    cdef bint any_size, cool = nodes.any_cool()
+    result, spare = zeros(nodes.count, cnp.NPY_FLOAT64), zeros(2 * count, cnp.NPY_FLOAT64)
     cdef double* given = doubles(result, nodes.count)
+    cdef double* danger = doubles(spare, 2 * count)
+    cdef double* scale = danger + count
     for at in range(count):
-        riskiest = max(riskiest, risks[at])
-        if not nodes.stale[nodes.offered[reached[at]]]:
-            measured, safest = True, min(safest, risks[at])
-    if not measured:
+        danger[at] = danger_of(risks[at])
+        all_cores += nodes.allocatable[nodes.offered[reached[at]] * RESOURCES]
+    for any_size in (False, True):
+        for at in range(0 if size else count):
+            row = nodes.offered[reached[at]]
+            cores = nodes.allocatable[row * RESOURCES]
+            if not nodes.doubted(row) and (any_size or cores < OUTSIZED * (all_cores - cores)) and danger[at] == danger[at]:
+                scale[size] = danger[at]
+                size += 1
+    if not size:
         return result
-    zero = min(danger_of(riskiest), danger_of(safest) + MOST_POINTS)
-    most_if_stale = floor(rint(zero - danger_of(safest)) / 2)
+    qsort(scale, size, sizeof(double), ascending)
+    for at in range(1, size):
+        if scale[at] - scale[at - 1] > MOST_POINTS / 2:
+            near = scale[at - 1]
+            excess = max(scale[at] - near - max(MOST_POINTS / 2, MOST_POINTS - (scale[size - 1] - scale[at])), 0)
+            break
     for at in range(count):
-        # NaN passes both tests, and so reaches the caller.
-        earned = rint(zero - danger_of(risks[at]))
-        if earned > most_if_stale and nodes.stale[nodes.offered[reached[at]]]:
-            earned = most_if_stale
-        given[reached[at]] = 0 if earned <= 0 else earned
+        if danger[at] > near:
+            danger[at] = max(danger[at] - excess, near)
+        highest = max(highest, danger[at])
+    zero = min(highest, scale[0] + MOST_POINTS)
+    for at in range(count):
+        # NaN passes every test, and so reaches the caller.
+        earned = rint(zero - danger[at])
+        given[reached[at]] = 0 if earned <= 0 else MOST_POINTS if earned > MOST_POINTS else earned
+        if not nodes.doubted(nodes.offered[reached[at]]):
+            best = max(best, given[reached[at]])
+    for at in range(count):
+        row = nodes.offered[reached[at]]
+        if nodes.doubted(row) and given[reached[at]] > floor(best / 2):
+            given[reached[at]] = floor(best / 2)
+        if cool and nodes.measured_cpu[row] > HOT_SHARE:
+            given[reached[at]] = 0
     return result
 
 

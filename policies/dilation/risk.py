@@ -1,13 +1,14 @@
 """Risks: costs per size of the job, and from them the extender's 0 to 10 points.
 
-The compiled descent has twins of both functions: see `zooming`.
+The compiled descent has twins of these functions: see `zooming`.
 """
 
 import numpy as np
 
-from sim.layout import Bools, Doubles, Floats
+from sim.layout import HOT_SHARE, Bools, Doubles, Floats, Ints
 from sim.policy import MAX_POINTS
 from sim.state.cells import Cells
+from sim.state.nodes import Nodes
 
 # Requests take room from later pods even where they go unused, so they count for a little of a job's size.
 REQUEST_SIZE = 0.1
@@ -15,6 +16,10 @@ LEAST_SIZE = 1e-5
 # Differences in risk count linearly up to about this much, and by their ratio beyond it.
 RISK_UNIT = 0.035
 POINTS_PER_UNIT = 17.0
+# A node with this many times the cores of all the others together, as a virtual one has, sets no scale for them.
+OUTSIZED = 4.0
+# A node measured above `HOT_SHARE` of its CPU gets no points beside one below this, that is not forecast hot either.
+COOL_SHARE = 0.6
 
 
 def job_size(job: Cells) -> Floats:
@@ -26,18 +31,36 @@ def job_size(job: Cells) -> Floats:
     return size
 
 
-def points_for(risks: Floats, stale: Bools) -> Doubles:
+def points_for(risks: Floats, stale: Bools, cores: Doubles | None = None) -> Doubles:
     """Whole points for how much safer a node is than the riskiest; 0 for all where they differ little.
 
-    The safest node gets at most 10, so a node far riskier than it gets none. A node without recent
-    samples gets no more than half of the best measured node's points.
+    The safest node gets at most 10, so a node far riskier than it gets none. But one gap may take only half of
+    the scale from the nodes beyond it, which would otherwise all be equal wherever the safest cannot win.
+    A node without recent samples gets no more than half of the best measured node's points.
     """
-    any_stale = stale.any()
-    if any_stale and stale.all():
+    if stale.all():
         return np.zeros(len(risks))
     danger = POINTS_PER_UNIT * np.arcsinh(risks / RISK_UNIT, dtype=np.float64)
-    zero = min(danger.max(), (danger[~stale] if any_stale else danger).min() + MAX_POINTS)
-    points: Doubles = np.rint(np.maximum(zero - danger, 0))
-    if any_stale:
-        points[stale] = np.minimum(points[stale], points[~stale].max() // 2)
-    return points
+    ordinary = ~stale if cores is None else ~stale & (cores < OUTSIZED * (cores.sum() - cores))
+    scale = np.sort(danger[ordinary if ordinary.any() else ~stale])
+    zero = min(danger.max(), scale[0] + MAX_POINTS)
+    points = zero - danger
+    # Only the first wide gap can lie within the scale.
+    for beyond in scale[1:][np.diff(scale) > MAX_POINTS / 2][:1]:
+        near = scale[scale < beyond][-1]
+        excess = beyond - near - max(MAX_POINTS / 2, MAX_POINTS - (scale[-1] - beyond))
+        if excess > 0:
+            closer = np.where(danger > near, np.maximum(danger - excess, near), danger)
+            points = min(closer.max(), scale[0] + MAX_POINTS) - closer
+    whole: Doubles = np.rint(points).clip(0, MAX_POINTS)
+    whole[stale] = np.minimum(whole[stale], whole[~stale].max() // 2)
+    return whole
+
+
+def too_hot(nodes: Nodes, candidates: Ints) -> Bools:
+    """What is measured now outranks what was expected: these get no points, whatever their risk."""
+    measured = nodes.measured_cpu[candidates]
+    hot: Bools = (measured > HOT_SHARE) & (
+        (measured < COOL_SHARE) & (nodes.peak[candidates] < HOT_SHARE)
+    ).any()
+    return hot

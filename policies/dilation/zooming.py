@@ -11,11 +11,11 @@ import numpy as np
 
 from policies.dilation.greedy import greedy_cost
 from policies.dilation.network import Network
-from policies.dilation.risk import points_for
+from policies.dilation.risk import points_for, too_hot
 from sim.compiled import compiled
 from sim.dilation.array_operation import Kernel, window_size
 from sim.dilation.descent import CellCost, Descent, descend
-from sim.layout import Doubles, Ints
+from sim.layout import CPU, Doubles, Ints
 from sim.policy import Advice, Policy, SchedulerProfile
 from sim.state.cells import Cells
 from sim.state.cluster_state import ClusterState
@@ -74,7 +74,9 @@ class ZoomingPolicy(Policy):
                 return None
         descent = descend(nodes, candidates, job, self.cost, self.kernel, self.beam, also)
         points = np.zeros(len(candidates))
-        points[descent.reached] = points_for(descent.costs, nodes.stale[candidates[descent.reached]])
+        rows = candidates[descent.reached]
+        points[descent.reached] = points_for(descent.costs, nodes.doubted(rows), nodes.allocatable[rows, CPU])
+        points[too_hot(nodes, candidates)] = 0
         return points, descent
 
     def _also_costed(self, state: ClusterState, candidates: Ints) -> Ints | None:

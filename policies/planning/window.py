@@ -38,7 +38,7 @@ class Window:
             return pod.uid == asked.uid or (pod.uid in state.pending and pod.uid not in state.pods)
 
         self.pods = [pod for pod in self.pods if waits(pod)]
-        if self.pods and state.now - self._opened_at < self._options.timeout_seconds:
+        if self.pods and abs(state.now - self._opened_at) < self._options.timeout_seconds:
             return
         queue = chain(state.pending.values(), () if asked.uid in state.pending else (asked,))
         self.pods = list(islice(filter(waits, queue), min(self._options.size or MAX_WINDOW, MAX_WINDOW)))

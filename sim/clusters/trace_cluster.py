@@ -113,8 +113,10 @@ class TraceCluster(MetricCluster):
         """Give the state an hour of samples; return the demand on the nodes."""
         state, demand = self.state, []
         rows = np.array([state.pods.row_of[str(job)] for job in running.tolist()], np.int64)
-        pods = Running(rows, self._draw.workloads[running], state.pods.node[rows])
         for step in range(hour * STEPS_PER_HOUR, (hour + 1) * STEPS_PER_HOUR):
+            pods = Running(
+                rows, state.pods.node[rows], self._trace.usage[step, self._draw.workloads[running]]
+            )
             demand.append(self._feeder.play(step, pods, self._nodes, self._seconds(step)))
             state.absorb(self._seconds(step))
         for job in ending.tolist():

@@ -24,9 +24,9 @@ class LoadFilter(Struct, frozen=True, rename="camel", forbid_unknown_fields=True
     def barred(self, state: ClusterState, pod: Pod, rows: Ints) -> dict[int, str]:
         """The reason for each row that would pass a limit; none if all measured nodes would.
 
-        A node without recent samples is never barred, but neither does it count as a place to go.
+        A node whose usage is in doubt is never barred, but neither does it count as a place to go.
         """
-        rows, limits = rows[~state.nodes.stale[rows]], (self.max_cpu, self.max_memory)
+        rows, limits = rows[~state.nodes.doubted(rows)], (self.max_cpu, self.max_memory)
         job = state.profile(pod)[:, : self.hours] * state.nodes.per_unit[rows][..., None]
         over = (state.nodes.shares[rows, :, : self.hours] + job).max(axis=2) > limits
         barred = over.any(axis=1)

@@ -76,7 +76,7 @@ class Replay:
         self._feeder = feeder_of(self.state, episode)
         for index, node in enumerate(() if episode.autoscale else episode.nodes):
             if node.steps is None or self.step in node.steps:
-                self._add_node(index)
+                self._add_node(index, -np.inf)
             for step in () if node.steps is None else (node.steps.start, node.steps.stop):
                 if step > self.step:
                     self._node_changes[step].append(index)
@@ -158,7 +158,7 @@ class Replay:
         """Add a node on which this pod may run, if there is one."""
         spec = self.state.pending[str(pod)]
         for node in autoscaler.nodes_to_try(spec):
-            self._add_node(node)
+            self._add_node(node, self.state.now)
             if feasible_nodes(self.state, spec)[self.node_rows[node]]:
                 autoscaler.grew_at = self.state.now
                 return node
@@ -184,15 +184,15 @@ class Replay:
             if self.node_rows[node] >= 0:
                 self._drain(node)
             else:
-                self._add_node(node)
+                self._add_node(node, self.state.now)
         if self._autoscaler and (spare := self._autoscaler.node_to_drain()) is not None:
             self._drain(spare)
 
-    def _add_node(self, index: int) -> None:
+    def _add_node(self, index: int, joined_at: float) -> None:
         node = self.episode.nodes[index]
         labels = {HOSTNAME_LABEL: node.name, **node.labels}
         self.node_rows[index] = self.state.set_node(
-            node.name, node.allocatable, node.max_pods, labels, node.taints
+            node.name, node.allocatable, node.max_pods, labels, node.taints, joined_at=joined_at
         )
 
     def _drain(self, node: int) -> None:
@@ -207,7 +207,7 @@ class Replay:
 
     def _play(self, step: int, running: Ints, ends_at: float) -> Floats:
         """The step's demand by node. The state and the policy learn of it at its end."""
-        pods = Running(self._pod_rows[running], self.episode.pods.workload[running], self.node_of[running])
+        pods = Running(self._pod_rows[running], self.node_of[running], self.episode.usage_of(step, running))
         demand = self._feeder.play(step, pods, self.node_rows, ends_at)
         self.state.refresh(ends_at)
         self.policy.observe(self.state)

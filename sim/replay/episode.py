@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from sim.kube.choice import DEFAULT_MINOR
 from sim.kube.constraints import Constraints, Taint
-from sim.layout import DEFAULT_REQUESTS, Bools, Doubles, Floats, Ints
+from sim.layout import CPU, DEFAULT_REQUESTS, Bools, Doubles, Floats, Ints
 from sim.state.pods import Pod
 from sim.traces.trace import STEP_SECONDS
 
 __all__ = ["Episode", "EpisodeNode", "EpisodePods"]
 
 SIZE_LABEL = "node.kubernetes.io/instance-type"
+STANDBY_SCALE = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,15 @@ class EpisodeNode:
     taints: tuple[Taint, ...] = ()
 
 
+class Unevenness(NamedTuple):
+    """By pod: how its CPU differs from its workload's. Memory is the same for all replicas."""
+
+    scale: Floats
+    lag_steps: Ints
+    leads_from: Ints
+    """Before this step it stands by, at `STANDBY_SCALE`."""
+
+
 @dataclass(frozen=True)
 class EpisodePods:
     """One entry per pod, in order of arrival."""
@@ -39,6 +50,7 @@ class EpisodePods:
     """`[pods, resources]`, in whole millicores and bytes."""
     pinned: Ints | None = None
     """The node that a pod must go to, as a DaemonSet's does; -1 for a pod that the scheduler places."""
+    uneven: Unevenness | None = None
 
     def __len__(self) -> int:
         return len(self.workload)
@@ -49,7 +61,8 @@ class EpisodePods:
 
     def select(self, pods: Ints, pinned: Ints | None = None) -> "EpisodePods":
         steps = self.arrival_step[pods], self.life_steps[pods]
-        return EpisodePods(self.workload[pods], *steps, self.requests[pods], pinned)
+        uneven = Unevenness._make(part[pods] for part in self.uneven) if self.uneven else None
+        return EpisodePods(self.workload[pods], *steps, self.requests[pods], pinned, uneven)
 
 
 @dataclass(frozen=True)
@@ -91,6 +104,21 @@ class Episode:
 
     def seconds_at(self, step: int) -> float:
         return self.start_seconds + step * self.step_seconds
+
+    def usage_of(self, steps: Ints | int, pods: Ints | int) -> Floats:
+        """`[..., resources]`: what these pods want in these steps. The two broadcast against each other."""
+        workloads, uneven = self.pods.workload[pods], self.pods.uneven
+        usage: Floats = (
+            self.usage[steps].take(workloads, axis=0)
+            if isinstance(steps, int)
+            else self.usage[steps, workloads]
+        )
+        if uneven:
+            scale = np.where(steps < uneven.leads_from[pods], STANDBY_SCALE, uneven.scale[pods])
+            usage[..., CPU] = (
+                scale * self.usage[np.maximum(steps - uneven.lag_steps[pods], 0), workloads, CPU]
+            )
+        return usage
 
     def pod(self, index: int) -> Pod:
         """The pod as policies see it. Its UID is its index."""

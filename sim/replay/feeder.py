@@ -18,8 +18,9 @@ class Running(NamedTuple):
 
     rows: Ints
     """In the state."""
-    workloads: Ints
     nodes: Ints
+    usage: Floats
+    """`[pods, resources]`: what they want."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Feeder:
 
         `node_rows` are in the state, or -1 for a node that is absent. The samples wait for a refresh.
         """
-        state, present, usage = self.state, node_rows >= 0, self.usage[step].take(pods.workloads, axis=0)
+        state, present, usage = self.state, node_rows >= 0, pods.usage
         demand = np.zeros_like(self.capacity)
         if self.background is not None:
             demand += self.background[step] * present[:, None]
@@ -60,11 +61,10 @@ class Feeder:
             state.workloads.wanted_at[series] = now
         return demand
 
-    def load_past(self, steps: range, had_pod: Bools | None = None, nodes: Sequence[str] = ()) -> None:
-        """Give the state these whole hours, which end now. `had_pod` is `[steps, workloads]`."""
-        usage = self.usage[steps.start : steps.stop]
-        seen = np.ones(usage.shape[:2], np.bool_) if had_pod is None else had_pod
-        self._fill(self.state.workloads, self.workloads, usage, seen)
+    def load_past(self, steps: range, usage: Floats | None = None, nodes: Sequence[str] = ()) -> None:
+        """Give the state these whole hours, which end now. Their `usage` is NaN where a workload had no pod."""
+        usage = self.usage[steps.start : steps.stop] if usage is None else usage
+        self._fill(self.state.workloads, self.workloads, usage, np.isfinite(usage[..., CPU]))
         if self.background is not None:
             past = self.background[steps.start : steps.stop]
             self._fill(self.state.remainders, nodes, past, past[..., CPU] > 0)
@@ -91,12 +91,23 @@ def feeder_of(state: ClusterState, episode: Episode) -> Feeder:
     feeder = Feeder(
         state, episode.workloads, episode.usage, capacity, episode.background, episode.step_seconds
     )
-    first, pods, per_hour = episode.first_step, episode.pods, HOUR_SECONDS // episode.step_seconds
+    first, per_hour = episode.first_step, HOUR_SECONDS // episode.step_seconds
     past = range(first - episode.history_steps // per_hour * per_hour, first)
     if past and state.forecasting:
-        change = np.zeros((first + 1, len(episode.workloads)), np.int32)
-        np.add.at(change, (np.minimum(pods.arrival_step, first), pods.workload), 1)
-        np.add.at(change, (np.minimum(pods.end_step, first), pods.workload), -1)
-        had_pod = change.cumsum(axis=0)[past.start : first] > 0
-        feeder.load_past(past, had_pod, [node.name for node in episode.nodes])
+        feeder.load_past(past, _mean_usage(episode, past), [node.name for node in episode.nodes])
     return feeder
+
+
+def _mean_usage(episode: Episode, steps: range) -> Floats:
+    """Over each workload's pods; NaN while it had none."""
+    pods, ends, count = episode.pods, episode.pods.end_step, len(episode.workloads)
+    change = np.zeros((steps.stop + 1, count), np.int32)
+    np.add.at(change, (np.minimum(pods.arrival_step, steps.stop), pods.workload), 1)
+    np.add.at(change, (np.minimum(ends, steps.stop), pods.workload), -1)
+    replicas = change.cumsum(axis=0)[steps.start : steps.stop]
+    usage = np.where(replicas[..., None] > 0, episode.usage[steps.start : steps.stop], np.float32(np.nan))
+    for at, step in enumerate(steps if pods.uneven else ()):
+        alive = np.flatnonzero((pods.arrival_step <= step) & (step < ends))
+        cores = np.bincount(pods.workload[alive], episode.usage_of(step, alive)[:, CPU], count)
+        usage[at, :, CPU] = cores / np.where(replicas[at], replicas[at], np.nan)
+    return usage

@@ -34,14 +34,14 @@ class Meter:
             watts = episode.watts[workloads]
             declared += np.bincount(nodes, np.nan_to_num(watts), count)
             cores = cores - np.bincount(
-                nodes, episode.usage[step, workloads, CPU] * np.isfinite(watts), count
+                nodes, episode.usage_of(step, running)[:, CPU] * np.isfinite(watts), count
             )
         dynamic = declared + self._dynamic_watts * np.minimum(cores / self.capacity[:, CPU], 1)
         base = np.where(np.bincount(nodes, minlength=count) > 0, self._idle_watts, self._empty_watts)
 
         self._demand.append(demand)
         self._present.append(present.copy())
-        self._pending_cores.append(float(episode.usage[step, episode.pods.workload[waiting], CPU].sum()))
+        self._pending_cores.append(float(episode.usage_of(step, waiting)[:, CPU].sum()))
         self._watts.append(float((base + dynamic)[present].sum()))
 
     def outcome(self, node: Ints, placed_step: Ints, evictions: int, switches: list[Switch]) -> Outcome:

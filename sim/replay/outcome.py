@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim.layout import CPU, HOUR_SECONDS, MEMORY, Bools, Doubles, Floats, Ints
+from sim.layout import CPU, HOT_SHARE, HOUR_SECONDS, MEMORY, Bools, Doubles, Floats, Ints
 from sim.policy import Switch
 from sim.replay.episode import Episode
 
 __all__ = ["HOT_SHARE", "Outcome", "overload"]
-
-HOT_SHARE = 0.9
 
 
 @dataclass(frozen=True)

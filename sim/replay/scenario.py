@@ -10,6 +10,7 @@ from sim.kube.room import whole_requests
 from sim.layout import CPU, GIB, MEMORY, MIB, Doubles, Floats, Ints
 from sim.replay.episode import SIZE_LABEL, Episode, EpisodeNode, EpisodePods
 from sim.replay.standard import MEAN_LIFE_HOURS, NODE_CORES, NODE_MEMORY_GIB, suitable_workloads
+from sim.replay.uneven import make_uneven
 from sim.traces.trace import STEP_SECONDS, STEPS_PER_DAY, STEPS_PER_HOUR, Trace, hold_gaps
 
 __all__ = ["Requests", "Scenario", "draw_episode"]
@@ -43,6 +44,8 @@ class Scenario:
     unmeasured_hours: float = 12.0
     history_days: int = 7
     autoscale: bool = False
+    uneven_replicas: bool = False
+    """Leaders, shards and skew, as `uneven` draws them."""
 
     def __post_init__(self) -> None:
         limits = {
@@ -115,10 +118,13 @@ def draw_episode(trace: Trace, scenario: Scenario, seed: int) -> Episode:
         nodes = tuple(scenario.node(index) for index in range(room))
         # Otherwise, scaling requests up would shut out the heaviest pods, and look like a gain.
         requests = np.minimum(requests, np.max([node.allocatable for node in nodes], axis=0))
+    pods = EpisodePods(workload, arrival_step, life_steps, whole_requests(requests)[workload])
+    if scenario.uneven_replicas:
+        pods = make_uneven(pods, usage, scenario.node_cores, population / len(chosen), seed)
     return Episode(
         seed=seed,
         nodes=nodes,
-        pods=EpisodePods(workload, arrival_step, life_steps, whole_requests(requests)[workload]),
+        pods=pods,
         workloads=tuple(trace.workloads[row] for row in chosen),
         usage=np.ascontiguousarray(usage.transpose(2, 0, 1)),
         start_seconds=trace.start_seconds + start * STEP_SECONDS,

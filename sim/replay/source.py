@@ -13,6 +13,8 @@ from sim.traces.trace import Trace
 
 __all__ = ["DrawnSource", "Source", "resize"]
 
+UNEVEN_NOTE = "Replicas are uneven: a third of the workloads each have a leader, shards or skewed load."
+
 
 class Source(Protocol):
     def episode(self, seed: int) -> Episode: ...
@@ -48,6 +50,7 @@ class DrawnSource(Source):
             f"{' on average' if scenario.mixed_sizes else ''}, {scenario.load:.0%} CPU load, "
             f"{scenario.requested:.0%} requested, "
             f"{scenario.days * 24:g} hours after {scenario.history_days} days of history.",
+            *[UNEVEN_NOTE] * scenario.uneven_replicas,
             *self._left_out(),
         ]
 

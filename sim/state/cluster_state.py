@@ -1,29 +1,31 @@
 """The one state under the replay and the extender."""
 
 from collections.abc import Iterator, Mapping
-from itertools import chain
+from math import inf, isnan
 
 import numpy as np
 
 from sim.kube.constraints import Taint
-from sim.layout import CPU, DEFAULT_REQUESTS, MEMORY, RESOURCES, TICKS, Doubles, Floats, Ints
+from sim.layout import CPU, MEMORY, RESOURCES, Doubles, Floats, Ints
 from sim.state.cells import Cells
+from sim.state.displaced import Displaced
 from sim.state.forecast import forecast
 from sim.state.history import History
 from sim.state.nodes import Nodes
 from sim.state.pods import Pod, Pods, Workloads
+from sim.state.resizing import follow_resizes
 from sim.state.retention import forget_unused
+from sim.state.samples import absorb_nodes, absorb_pods, take_samples, use_of_requests
 from sim.state.shares import add_pod
+from sim.state.summing import pod_forecasts, sum_nodes
 from sim.state.topology import Topology
 
 __all__ = ["ClusterState"]
 
-# A pod without metrics of its own is taken to show in its node's samples once it is this much older.
-SETTLING_SECONDS = 120.0
-# Limits on the share of its requests that a pod without history is taken to use.
-LEAST_USE_OF_REQUESTS, MOST_USE_OF_REQUESTS = 0.1, 2.0
-# No node has this many bytes; sums of such amounts still fit a float32.
-LARGEST_AMOUNT = 1e18
+# Clocks differ by up to this much. A sample from further ahead would never grow old, and would shut out true ones.
+CLOCK_SKEW_SECONDS = 60.0
+# From its creation, a node takes a few minutes to be ready and to be scraped twice.
+JOINING_SECONDS = 600.0
 # A refresh yields after this many series or nodes: about a millisecond of work.
 SERIES_PER_PIECE = 384
 NODES_PER_PIECE = 32
@@ -32,7 +34,7 @@ NODES_PER_PIECE = 32
 class ClusterState:
     """Nodes, their pods and the usage history, kept as a tensor of forecast shares.
 
-    A node's row is the sum of its pods' workload forecasts and of its *remainder*, the usage that no pod
+    A node's row is the sum of its pods' forecasts and of its *remainder*, the usage that no pod
     explains. `place` and `remove` change one row at once. Samples wait until `refresh`, which puts them
     into the history and forecasts everything anew. Not thread-safe; it does no I/O and reads no clock.
     """
@@ -63,8 +65,12 @@ class ClusterState:
         self.typical_share: Floats = np.zeros(len(RESOURCES), np.float32)
         """The mean share in use on the nodes with recent samples."""
         self._edits = 0
-        self.workloads.advance(now)
-        self.remainders.advance(now)
+        self._absorbed_at = now
+        self._resized_hour: int | None = None
+        self.displaced = {
+            "workloads": Displaced(self.workloads, now),
+            "remainders": Displaced(self.remainders, now),
+        }
 
     @property
     def topology(self) -> Topology:
@@ -82,6 +88,8 @@ class ClusterState:
         labels: Mapping[str, str] | None = None,
         taints: tuple[Taint, ...] = (),
         other_allocatable: Mapping[str, float] | None = None,
+        reserved: tuple[float, float] = (0.0, 0.0),
+        joined_at: float = -inf,
     ) -> int:
         """Add or update a node, and return its row."""
         if min(allocatable) <= 0:
@@ -90,7 +98,9 @@ class ClusterState:
         known = name in nodes
         node = nodes.add(name)
         self._topology.set_node(node, labels or {}, taints, other_allocatable or {})
-        nodes.max_pods[node] = max_pods
+        nodes.max_pods[node], nodes.reserved[node], nodes.joined_at[node] = max_pods, reserved, joined_at
+        if not known and joined_at > self.now - JOINING_SECONDS:
+            self._find_joining()
         if not known or tuple(nodes.allocatable[node]) != allocatable:
             nodes.pods.setdefault(node, set())
             nodes.allocatable[node] = allocatable
@@ -116,19 +126,20 @@ class ClusterState:
         """
         pods = self.pods
         row = pods.add(pod.uid)
-        pods.placed_at[row] = at
         before, moves = pods.placed.get(row), pods.node.item(row) != node
-        if before and (moves or before != pod):
+        if before and moves and (pods.sampled_at.item(row) > -inf or pods.shown.item(row)):
+            self.remove(pod.uid)
+            row, before = pods.add(pod.uid), None
+        pods.placed_at[row] = at
+        if not moves and before == pod:
+            return row
+        if before:
             self._count(before, row, -1)
-        if before and moves:
-            pods.usage[row], pods.sampled_at[row] = np.nan, -np.inf
-            pods.unrecorded[row] = pods.in_remainder[row] = False
         if before != pod:
             pods.placed[row], pods.workload[row] = pod, self._workload(pod)
-            pods.requests[row], pods.limits[row] = pod.requests, pod.limits
-        if moves or before != pod:
-            pods.node[row] = node
-            self._count(pod, row, 1)
+            pods.requests[row], pods.limits[row], pods.caps[row] = pod.requests, pod.limits, pod.caps
+        pods.node[row] = node
+        self._count(pod, row, 1)
         return row
 
     def remove(self, uid: str) -> None:
@@ -139,21 +150,31 @@ class ClusterState:
             self.pods.remove(uid)
 
     def profile(self, pod: Pod) -> Floats:
-        """The pod's forecast, `[resources, TICKS]`, in cores and bytes. A view: do not keep or change it."""
-        workload = self._workload(pod)
-        result: Floats = self.workloads.forecast[workload]
-        return result
+        """A new pod's forecast, `[resources, TICKS]`, in cores and bytes. A view: do not keep or change it."""
+        return self._replica(self._workload(pod), pod)[0]
 
     def job(self, pod: Pod) -> Cells:
         """The pod as one cell without the leading axis, in cores and bytes. Views, like `profile`."""
-        workload, workloads = self._workload(pod), self.workloads
-        return Cells(
-            workloads.forecast[workload], np.array(pod.requests, np.float32), workloads.ceiling[workload]
-        )
+        week, ceiling = self._replica(self._workload(pod), pod)
+        return Cells(week, np.array(pod.requests, np.float32), ceiling)
+
+    def _replica(self, workload: int, pod: Pod) -> tuple[Floats, Floats]:
+        """The forecast and the ceiling of one more replica, within this pod's limits."""
+        workloads, caps = self.workloads, pod.caps
+        week, ceiling = workloads.forecast[workload], workloads.ceiling[workload]
+        if (
+            workloads.top.item(workload, CPU) <= caps[CPU]
+            and workloads.top.item(workload, MEMORY) <= caps[MEMORY]
+        ):
+            return week, ceiling
+        most = np.array(caps, np.float32)
+        return np.minimum(week, most[:, None]), np.minimum(ceiling, most)
 
     def _workload(self, pod: Pod) -> int:
         workloads = self.workloads
         row = workloads.add(pod.workload)
+        if pod.former_workload and workloads.wanted_at.item(row) == -inf and pod.former_workload in workloads:
+            workloads.inherit(row, workloads.row_of[pod.former_workload])
         workloads.requests[row, CPU], workloads.requests[row, MEMORY] = pod.assumed_requests
         workloads.wanted_at[row] = self.now
         if self.forecasting and not workloads.has_forecast[row]:
@@ -162,7 +183,12 @@ class ClusterState:
 
     def _count(self, pod: Pod, row: int, sign: int) -> None:
         """Add a pod to the totals of its node and its workload, or with a sign of -1 take it off."""
-        nodes, node, workload = self.nodes, self.pods.node.item(row), self.pods.workload.item(row)
+        nodes, pods, node, workload = (
+            self.nodes,
+            self.pods,
+            self.pods.node.item(row),
+            self.pods.workload.item(row),
+        )
         members = nodes.pods[node]
         (members.add if sign > 0 else members.remove)(row)
         self._edits += 1
@@ -173,26 +199,37 @@ class ClusterState:
             for resource, amount in enumerate(amounts):
                 if amount or not members:  # an empty node is left with no rounding error
                     totals[node, resource] = totals.item(node, resource) + sign * amount if members else 0
-        if self.forecasting and not self.pods.in_remainder[row]:
-            self._shift(node, workload, sign)
-
-    def _shift(self, node: int, workload: int, sign: int) -> None:
-        nodes, workloads = self.nodes, self.workloads
-        add_pod(nodes, node, workloads.forecast[workload], workloads.ceiling[workload], sign)
-        if nodes.stale[node]:
-            shares, floor = nodes.shares[node], self._stale_floor(node)
-            np.maximum(shares, floor[:, None], out=shares)
-            nodes.ceiling[node], nodes.peak[node] = np.maximum(nodes.ceiling[node], floor), shares.max()
+        if not self.forecasting or pods.in_remainder.item(row):
+            return
+        if isnan(pods.present.item(row, CPU)):
+            add_pod(nodes, node, *self._replica(workload, pod), sign)
+        else:
+            add_pod(nodes, node, *pod_forecasts(pods, self.workloads, row), sign)
+        if pods.shown.item(row):
+            nodes.departed[node] -= sign * pods.usage[row]
+        if nodes.stale.item(node):
+            self._floor_if_doubted(np.array([node]))
 
     # Samples
 
     def record_nodes(self, rows: Ints, usage: Floats | Doubles, sampled_at: Doubles | float) -> None:
         """Take node samples, `[rows, resources]`. An incomplete, negative or old one is dropped."""
-        _take_samples(self.nodes, rows, usage, sampled_at)
+        self.nodes.departed[take_samples(self.nodes, rows, usage, sampled_at)] = 0
 
     def record_pods(self, rows: Ints, usage: Floats | Doubles, sampled_at: Doubles | float) -> None:
         """Take pod samples, as `record_nodes` does."""
-        _take_samples(self.pods, rows, usage, sampled_at)
+        take_samples(self.pods, rows, usage, sampled_at)
+
+    def follow_clock(self, now: float) -> None:
+        """Part of every refresh. Call it before recording too, where the clock may have stepped back."""
+        for table in (self.nodes, self.pods):
+            table.sampled_at[table.sampled_at > now + CLOCK_SKEW_SECONDS] = -inf
+        ahead = np.flatnonzero(self.pods.placed_at > now + CLOCK_SKEW_SECONDS)
+        self.pods.placed_at[ahead] = np.minimum(self.pods.placed_at[ahead] - max(self.now - now, 0), now)
+        self.now = now
+        if self.forecasting:
+            for displaced in self.displaced.values():
+                displaced.follow(now)
 
     def refresh(self, now: float) -> None:
         """Put new samples into the history, and forecast every workload and node from `now`."""
@@ -201,19 +238,17 @@ class ClusterState:
 
     def absorb(self, now: float) -> None:
         """Put new samples into the history, and leave the forecast to a `refresh` that follows."""
-        self.now = now
+        self.follow_clock(now)
         for _ in self._absorb_samples():
             pass
 
     def refresh_in_pieces(self, now: float) -> Iterator[None]:
         """`refresh`, in short pieces. The state may be read and changed between them."""
-        self.now = now
+        self.follow_clock(now)
         if not self.forecasting:
             self.nodes.stale[:] = self.nodes.sampled_at < now - self.stale_after_seconds
             return
         workloads = self.workloads
-        workloads.advance(now)
-        self.remainders.advance(now)
         yield
         yield from self._absorb_samples()
         workloads.wanted_at[workloads.pod_count > 0] = now
@@ -226,106 +261,61 @@ class ClusterState:
         for rows in _pieces(self.nodes.rows(), NODES_PER_PIECE):
             self._rebuild(rows[self.nodes.used[rows]])
             yield
+        if self._resized_hour != workloads.hour:
+            self._resized_hour = workloads.hour
+            follow_resizes(workloads, self.pods, workloads.hour or 0)
 
     def _absorb_samples(self) -> Iterator[None]:
-        nodes, pods, oldest = self.nodes, self.pods, self.now - self.stale_after_seconds
-        # Pods placed between the pieces only add rows, and count as not yet measured.
-        rows = np.flatnonzero(pods.unrecorded & (pods.sampled_at >= oldest))
-        pods.unrecorded[:] = False
-        replicas = np.bincount(pods.workload[rows])
-        sampled = np.flatnonzero(replicas)
-        totals = _sum_by(pods.workload[rows], pods.usage.take(rows, axis=0), len(replicas))
-        self.workloads.record(sampled, totals[sampled] / replicas[sampled, None], self.now)
+        nodes, now, oldest = self.nodes, self.now, self.now - self.stale_after_seconds
+        elapsed, self._absorbed_at = abs(now - self._absorbed_at), now
+        yield from absorb_pods(self.pods, self.workloads, oldest, now, elapsed)
+        self.use_of_requests[:] = use_of_requests(self.pods, oldest) or self.use_of_requests
+        yield
+        absorb_nodes(nodes, self.pods, self.remainders, oldest, now)
+        self._find_joining()
+        if len(fresh := np.flatnonzero(~nodes.stale)):
+            self.typical_share = (nodes.in_use[fresh] * nodes.per_unit[fresh]).mean(axis=0)
         yield
 
-        rows = np.flatnonzero(pods.sampled_at >= oldest)
-        if len(rows):
-            for resource, assumed in enumerate(DEFAULT_REQUESTS):
-                requests = pods.requests[:, resource][rows]
-                used = pods.usage[:, resource][rows].sum(dtype=np.float64)
-                ratio = used / np.where(requests > 0, requests, assumed).sum()
-                self.use_of_requests[resource] = min(max(ratio, LEAST_USE_OF_REQUESTS), MOST_USE_OF_REQUESTS)
-        yield
-
-        measured = pods.sampled_at >= oldest
-        rows = np.flatnonzero(measured)
-        explained = _sum_by(pods.node[rows], pods.usage.take(rows, axis=0), len(nodes.used))
-        nodes.stale[:] = nodes.sampled_at < oldest
-        fresh = np.flatnonzero(~nodes.stale)
-        if len(fresh):
-            self.typical_share = (nodes.usage[fresh] * nodes.per_unit[fresh]).mean(axis=0)
-        rows = fresh[nodes.unrecorded[fresh]]
-        nodes.unrecorded[:] = False
-        series = np.array([self.remainders.add(str(nodes.keys[node])) for node in rows], np.int64)
-        self.remainders.record(series, np.maximum(nodes.usage[rows] - explained[rows], 0), self.now)
-        settled = pods.placed_at + SETTLING_SECONDS <= nodes.sampled_at[pods.node]
-        pods.in_remainder[:] = pods.used & ~measured & settled & ~nodes.stale[pods.node]
-        yield
+    def _find_joining(self) -> None:
+        """While no node at all is measured, the want of a sample says nothing about a new one."""
+        nodes = self.nodes
+        nodes.joining[:] = (np.abs(self.now - nodes.joined_at) < JOINING_SECONDS) & (nodes.sampled_at == -inf)
+        nodes.joining &= not nodes.stale.all()
 
     # The tensor
 
     def _forecast(self, rows: Ints) -> None:
         workloads = self.workloads
-        fallback = workloads.requests[rows] * self.use_of_requests
-        workloads.forecast[rows], workloads.ceiling[rows] = forecast(workloads, rows, fallback, self.now)
-        workloads.has_forecast[rows] = True
+        week, ceiling = forecast(workloads, rows, workloads.requests[rows] * self.use_of_requests, self.now)
+        workloads.forecast[rows], workloads.ceiling[rows] = week, ceiling
+        workloads.top[rows], workloads.has_forecast[rows] = np.maximum(week.max(axis=-1), ceiling), True
 
     def _rebuild(self, rows: Ints) -> None:
-        """Sum these nodes' rows from nothing, which also clears the rounding left by `_shift`."""
+        """Sum these nodes' rows from nothing, which also clears the rounding left by `_count`."""
         if not len(rows) or not self.forecasting:
             return
-        nodes, pods = self.nodes, self.pods
-        members = np.fromiter(chain.from_iterable(nodes.pods[node] for node in rows.tolist()), np.int64)
-        owner = np.repeat(np.arange(len(rows)), nodes.pod_count[rows])
-        counted = ~pods.in_remainder[members]
-        of_pod = pods.workload[members[counted]]
-        involved = np.bincount(of_pod) > 0
-        workloads, column = np.flatnonzero(involved), (np.cumsum(involved) - 1)[of_pod]
-        replicas = np.bincount(owner[counted] * len(workloads) + column, minlength=len(rows) * len(workloads))
-        forecasts = self.workloads.forecast.take(workloads, axis=0).reshape(
-            len(workloads), len(RESOURCES) * TICKS
+        nodes, oldest = self.nodes, self.now - self.stale_after_seconds
+        amounts, ceiling = sum_nodes(
+            nodes, self.pods, self.workloads, self.remainders, rows, oldest, self.now
         )
-        counts = replicas.reshape(len(rows), len(workloads)).astype(np.float32)
-        amounts = (counts @ forecasts).reshape(len(rows), len(RESOURCES), TICKS)
-        ceiling = counts @ self.workloads.ceiling.take(workloads, axis=0)
+        amounts *= nodes.per_unit[rows][..., None]
+        nodes.shares[rows], nodes.ceiling[rows] = amounts, ceiling * nodes.per_unit[rows]
+        nodes.peak[rows] = amounts.max(axis=(1, 2))
+        self._floor_if_doubted(rows)
 
-        series = np.array([self.remainders.row_of.get(str(nodes.keys[node]), -1) for node in rows])
-        known = series >= 0
-        remainder, remainder_ceiling = forecast(self.remainders, series[known], 0.0, self.now)
-        amounts[known] += remainder
-        ceiling[known] += remainder_ceiling
-
-        shares = amounts * nodes.per_unit[rows][..., None]
-        ceiling *= nodes.per_unit[rows]
-        stale = nodes.stale[rows]
-        if stale.any():
-            floor = self._stale_floor(rows[stale])
-            shares[stale] = np.maximum(shares[stale], floor[..., None])
-            ceiling[stale] = np.maximum(ceiling[stale], floor)
-        nodes.shares[rows], nodes.ceiling[rows] = shares, ceiling
-        nodes.peak[rows] = shares.max(axis=(1, 2))
-
-    def _stale_floor(self, rows: Ints | int) -> Floats:
+    def _floor_if_doubted(self, rows: Ints) -> None:
         """A node without recent samples counts as using its requests, and no less than a typical node."""
-        requested = (self.nodes.requested[rows] * self.nodes.per_unit[rows]).astype(np.float32)
-        floor: Floats = np.maximum(requested, self.typical_share)
-        return floor
-
-
-def _take_samples(table: Nodes | Pods, rows: Ints, usage: Floats | Doubles, at: Doubles | float) -> None:
-    # Column by column: numpy is many times slower along an axis of two.
-    good = np.isfinite(at) & (at > table.sampled_at[rows]) & table.used[rows]
-    for amounts in usage.T:
-        good &= (amounts >= 0) & (amounts <= LARGEST_AMOUNT)
-    rows = rows[good]
-    for resource, amounts in enumerate(usage.T):
-        table.usage[:, resource][rows] = amounts[good]
-    table.sampled_at[rows] = at[good] if isinstance(at, np.ndarray) else at
-    table.unrecorded[rows] = True
-
-
-def _sum_by(groups: Ints, usage: Floats, size: int) -> Doubles:
-    return np.stack([np.bincount(groups, amounts, size) for amounts in usage.T], axis=1, dtype=np.float64)
+        nodes, rows = self.nodes, rows[self.nodes.doubted(rows)]
+        if len(rows):
+            floor = np.maximum(
+                nodes.requested[rows] * nodes.per_unit[rows], self.typical_share, dtype=np.float32
+            )
+            nodes.shares[rows] = shares = np.maximum(nodes.shares[rows], floor[..., None])
+            nodes.ceiling[rows], nodes.peak[rows] = (
+                np.maximum(nodes.ceiling[rows], floor),
+                shares.max(axis=(1, 2)),
+            )
 
 
 def _pieces(rows: Ints, size: int) -> Iterator[Ints]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sim.layout import HOUR_SECONDS, TICKS, Floats, Ints
+from sim.layout import CPU, HOUR_SECONDS, TICKS, Floats, Ints
 from sim.state.history import History
 
 __all__ = ["forecast"]
@@ -14,6 +14,10 @@ PEAK_SHARE = np.array([0, 0.5], np.float32)
 LEVEL_SHIFT = 0.25
 # A sample older than this no longer says what the present level is.
 PRESENT_SECONDS = HOUR_SECONDS
+# An earlier day is taken to have run by another clock if, moved by an hour, it differs from the last day by less
+# than this (1 - correlation), and by less than this share of what it does unmoved.
+MOST_MISMATCH, MOST_OF_UNMOVED = 0.1, 0.25
+_HOURS_MOVED = (np.arange(24)[:, None] + (-1, 0, 1)) % 24
 
 
 def forecast(history: History, rows: Ints, fallback: Floats | float, now: float) -> tuple[Floats, Floats]:
@@ -30,7 +34,7 @@ def forecast(history: History, rows: Ints, fallback: Floats | float, now: float)
     young = np.isnan(typical)
     if young.any():
         slot = (history.hour or 0) % TICKS
-        this_hour = _hourly_value(history.mean[rows, :, slot], history.peak[rows, :, slot], PEAK_SHARE)
+        this_hour = hourly_value(history.mean[rows, :, slot], history.peak[rows, :, slot], PEAK_SHARE)
         typical = np.where(young, np.where(np.isnan(this_hour), fallback, this_hour), typical)
 
     recent = (history.latest_at[rows] >= now - PRESENT_SECONDS)[:, None]
@@ -41,13 +45,13 @@ def forecast(history: History, rows: Ints, fallback: Floats | float, now: float)
     return np.maximum(week, 0, out=week), np.fmax(history.highest.take(rows, axis=0), level)
 
 
-def _hourly_value(mean: Floats, peak: Floats, share: Floats) -> Floats:
+def hourly_value(mean: Floats, peak: Floats, share: Floats) -> Floats:
     return mean + share * (peak - mean)
 
 
 def _find_rhythm(history: History, rows: Ints) -> None:
     """The part that changes only on the hour: the mean of the finished hours, and each one's lead over it."""
-    week = _hourly_value(*history.week(rows), PEAK_SHARE[:, None])
+    week = hourly_value(*history.week(rows), PEAK_SHARE[:, None])
     week[..., 0] = np.nan
     days = week.reshape(*week.shape[:2], TICKS // 24, 24)
     known = np.isfinite(days)
@@ -56,8 +60,26 @@ def _find_rhythm(history: History, rows: Ints) -> None:
     with np.errstate(invalid="ignore"):
         typical = totals.sum(axis=-1) / counts.sum(axis=-1)
         by_hour = totals / counts
-    rhythm = np.where(known, days, by_hour[:, :, None]).reshape(week.shape) - typical[..., None]
+    days = np.where(known, days, by_hour[:, :, None])
+    _follow_summer_time(days)
+    rhythm = days.reshape(week.shape) - typical[..., None]
     history.rhythm[rows] = np.where(np.isnan(rhythm), 0, rhythm)
     history.typical[rows] = typical
     history.highest[rows] = np.fmax.reduce(week, axis=-1)
     history.rhythm_hour[rows] = history.hour or 0
+
+
+def _follow_summer_time(days: Floats) -> None:
+    """Move by an hour the days, of `[rows, resources, 7, 24]`, whose CPU then clearly has the last day's shape.
+
+    Some workloads follow their users' clocks and others UTC, so each one's own samples have to tell.
+    """
+    shapes = days[:, CPU] - days[:, CPU].mean(axis=-1, keepdims=True)
+    shapes = np.where(np.isnan(shapes), 0, shapes)
+    shapes /= np.sqrt(np.square(shapes).sum(axis=-1, keepdims=True)) + 1e-9
+    mismatch = 1 - shapes[:, :-1] @ shapes[:, -1][:, _HOURS_MOVED]
+    limit = np.minimum(MOST_OF_UNMOVED * mismatch[..., 1], MOST_MISMATCH)
+    for column, hours in ((0, -1), (2, 1)):
+        rows, earlier = (mismatch[..., column] < limit).nonzero()
+        if len(rows):
+            days[rows, :, earlier] = np.roll(days[rows, :, earlier], hours, axis=-1)

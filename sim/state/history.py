@@ -49,6 +49,15 @@ class History(Table):
             self.hour = hour
         return self.hour
 
+    def rewind(self, now: float) -> None:
+        """Move back to the hour of `now`, forgetting the later ones."""
+        hour = hour_of(now)
+        later = np.arange(hour + 1, min(self.hour or hour, hour + TICKS) + 1) % TICKS
+        self.mean[:, :, later] = self.peak[:, :, later] = np.nan
+        self.samples[:] = np.isfinite(self.mean[:, 0, hour % TICKS])
+        self.latest_at[self.latest_at > now] = -np.inf
+        self.hour, self.rhythm_hour[:] = hour, self._blanks["rhythm_hour"]
+
     def record(self, rows: Ints, usage: Floats | Doubles, now: float) -> None:
         """Add one finite sample, `[rows, resources]`, to the present hour of each of the distinct rows."""
         slot = self.advance(now) % TICKS
@@ -77,6 +86,13 @@ class History(Table):
         self.rhythm_hour[rows] = self._blanks["rhythm_hour"]
         present = np.isfinite(self.mean[rows, :, self.hour % TICKS]).all(axis=1)
         self.samples[rows] = np.maximum(self.samples[rows], present)
+
+    def inherit(self, row: int, source: int) -> None:
+        """Fill a series' gaps from another."""
+        for ring in (self.mean, self.peak):
+            ring[row] = np.where(np.isnan(ring[row]), ring[source], ring[row])
+        self.samples[row] = max(self.samples[row], self.samples[source])
+        self.rhythm_hour[row] = self._blanks["rhythm_hour"]
 
     def week(self, rows: Ints) -> tuple[Floats, Floats]:
         """Means and peaks by tick: tick 0 is the present hour, tick t the hour a week before `now + t`."""

@@ -21,6 +21,9 @@ class Nodes(Table):
         self.allocatable: Doubles = self._column("allocatable", 1, np.float64, resources)
         self.per_unit: Floats = self._column("per_unit", 1, np.float32, resources)
         """1 / allocatable: turns an amount into a share."""
+        self.reserved: Floats = self._column("reserved", 0, np.float32, resources)
+        """What the machine sets aside for its daemons. Samples cover it, and `allocatable` does not."""
+        self.joined_at: Doubles = self._column("joined_at", -np.inf, np.float64)
         self.max_pods: Ints = self._column("max_pods", 0, np.int64)
         self.pod_count: Ints = self._column("pod_count", 0, np.int64)
         self.edited: Ints = self._column("edited", 0, np.int64)
@@ -34,6 +37,14 @@ class Nodes(Table):
         """The latest sample has yet to enter the history."""
         self.stale: Bools = self._column("stale", True, np.bool_)
         """No recent sample, as of the last refresh."""
+        self.joining: Bools = self._column("joining", False, np.bool_)
+        """Stale only because it is too new to have a sample: it holds its pods and nothing else."""
+        self.in_use: Floats = self._column("in_use", np.nan, np.float32, resources)
+        """The sample on the footing of `allocatable`, as of the last refresh."""
+        self.measured_cpu: Floats = self._column("measured_cpu", np.nan, np.float32)
+        """The same as a share; NaN while it is stale."""
+        self.departed: Floats = self._column("departed", 0, np.float32, resources)
+        """What the pods used that have left since the sample."""
         self.shares: Floats = self._column("shares", 0, np.float32, resources, TICKS)
         """The state tensor: the forecast share in use."""
         self.ceiling: Floats = self._column("ceiling", 0, np.float32, resources)
@@ -45,3 +56,8 @@ class Nodes(Table):
         """Copies of these nodes, as shares."""
         requested = self.requested.take(rows, axis=0).astype(np.float32) * self.per_unit.take(rows, axis=0)
         return Cells(self.shares.take(rows, axis=0), requested, self.ceiling.take(rows, axis=0))
+
+    def doubted(self, rows: Ints | int) -> Bools:
+        """Which of them may be using anything."""
+        doubted: Bools = self.stale[rows] & ~self.joining[rows]
+        return doubted

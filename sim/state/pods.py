@@ -1,5 +1,7 @@
 """What the state knows of pods and their workloads."""
 
+from math import inf
+
 import numpy as np
 from msgspec import Struct
 
@@ -11,6 +13,7 @@ from sim.state.table import Table
 __all__ = ["Pod", "Pods", "Workloads"]
 
 UNCONSTRAINED = Constraints()
+TRIAL_HOURS, NO_TRIAL = 3, -(2**40)
 
 
 class Pod(Struct, frozen=True, gc=False):
@@ -27,6 +30,16 @@ class Pod(Struct, frozen=True, gc=False):
     constraints: Constraints = UNCONSTRAINED
     stand_ins: tuple[float, float] = (0.0, 0.0)
     """What NodeResourcesFit's score, and it alone, adds for containers that request nothing."""
+    partly_limited: tuple[bool, bool] = (False, False)
+    """One of its containers has no limit, so `limits` do not hold for the whole."""
+    former_workload: str = ""
+    """Another key, under which its history may have been kept."""
+
+    @property
+    def caps(self) -> tuple[float, float]:
+        """The most that it can use."""
+        (cpu, memory), (cpu_open, memory_open) = self.limits, self.partly_limited
+        return inf if cpu_open else cpu or inf, inf if memory_open else memory or inf
 
     @property
     def assumed_requests(self) -> tuple[float, float]:
@@ -47,12 +60,21 @@ class Pods(Table):
         self.workload: Ints = self._column("workload", -1, np.int64)
         self.requests: Doubles = self._column("requests", 0, np.float64, resources)
         self.limits: Doubles = self._column("limits", 0, np.float64, resources)
+        self.caps: Floats = self._column("caps", np.inf, np.float32, resources)
         self.placed_at: Doubles = self._column("placed_at", 0, np.float64)
         self.usage: Floats = self._column("usage", np.nan, np.float32, resources)
         """The latest sample; NaN before the first."""
         self.sampled_at: Doubles = self._column("sampled_at", -np.inf, np.float64)
         self.unrecorded: Bools = self._column("unrecorded", False, np.bool_)
         """The latest sample has yet to enter the history."""
+        self.smoothed: Floats = self._column("smoothed", np.nan, np.float32, 2, resources)
+        """Its own recent usage, and the mean of its workload's pods at the same times."""
+        self.level: Floats = self._column("level", 1, np.float32, resources)
+        """What its workload's forecast is multiplied by."""
+        self.present: Floats = self._column("present", np.nan, np.float32, resources)
+        """Its tick 0; NaN until its first refresh, while it is simply one more replica."""
+        self.shown: Bools = self._column("shown", False, np.bool_)
+        """Its node's latest sample covers it."""
         self.in_remainder: Bools = self._column("in_remainder", False, np.bool_)
         """Only its node's metrics cover it, so it counts in the remainder and not by its own row."""
 
@@ -67,7 +89,14 @@ class Workloads(History):
         """Those of its newest pod: what the forecast falls back on."""
         self.forecast: Floats = self._column("forecast", 0, np.float32, resources, TICKS)
         self.ceiling: Floats = self._column("ceiling", 0, np.float32, resources)
+        self.top: Floats = self._column("top", 0, np.float32, resources)
+        """The highest of the forecast and the ceiling."""
         self.has_forecast: Bools = self._column("has_forecast", False, np.bool_)
         self.pod_count: Ints = self._column("pod_count", 0, np.int64)
         self.wanted_at: Doubles = self._column("wanted_at", -np.inf, np.float64)
         """When it last had a pod, or a policy asked about it."""
+        # For `resizing`.
+        self.sized_for: Doubles = self._column("sized_for", np.nan, np.float64, resources + 1)
+        """What its history is of: a replica's requests plus limits, and the number of replicas."""
+        self.trial_hour: Ints = self._column("trial_hour", NO_TRIAL, np.int64)
+        self.expected: Floats = self._column("expected", np.nan, np.float32, resources, TRIAL_HOURS)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from policies.dilation.greedy import greedy_cost
 from policies.dilation.network import GATES, Network
-from policies.dilation.risk import points_for
+from policies.dilation.risk import points_for, too_hot
 from policies.dilation.weights import load_weights
 from policies.dilation.zooming import PackingPolicy, ZoomingPolicy
 from sim.layout import GIB, TICKS
@@ -62,7 +62,7 @@ def in_numpy(cost):
 @settings(max_examples=40)
 @given(
     kind=st.sampled_from([ZoomingPolicy, PackingPolicy]),
-    count=st.integers(1, 300),
+    count=st.integers(1, 300) | st.integers(2, 6),
     kernel=st.sampled_from([(2, 2), (2, 3), (4, 4), (100, 100)]),
     beam=st.sampled_from([1, 2, 4, 1000]),
     stale_share=st.sampled_from([0, 0.3, 1]),
@@ -84,7 +84,9 @@ def test_it_takes_the_same_way_to_the_same_costs(cost, kind, count, kernel, beam
         expected.descent.order.tolist(),
     )
     points = np.zeros(count)
-    points[descent.reached] = points_for(descent.costs, state.nodes.stale[candidates[descent.reached]])
+    nodes, rows = state.nodes, candidates[descent.reached]
+    points[descent.reached] = points_for(descent.costs, nodes.doubted(rows), nodes.allocatable[rows, 0])
+    points[too_hot(nodes, candidates)] = 0
     np.testing.assert_array_equal(advice.points, points)
     for zoom, other in zip(descent.zooms, expected.descent.zooms, strict=True):
         assert (zoom.level, zoom.cells.tolist()) == (other.level, other.cells.tolist())

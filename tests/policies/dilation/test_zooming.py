@@ -4,6 +4,7 @@ import pytest
 from policies.dilation.risk import points_for
 from policies.options import PolicyOptions
 from policies.registry import load_policy
+from sim.layout import GIB
 from tests.policies.dilation.states import BY_DAY, cluster_using, pod_using
 
 
@@ -75,3 +76,36 @@ def test_dilation_keeps_a_70_percent_used_node_behind_whatever_the_requests_say(
 )
 def test_points_follow_real_differences_in_risk(risks, expected):
     assert points_for(np.array(risks, np.float32), np.zeros(len(risks), bool)).tolist() == expected
+
+
+def test_one_much_safer_node_leaves_half_of_the_scale_to_the_others(points):
+    assert points_for(np.array([0, 0.1, 9], np.float32), np.zeros(3, bool)).tolist() == [10, 5, 0]
+    assert points_for(np.array([0, 0, 0.1, 9], np.float32), np.zeros(4, bool)).tolist() == [10, 10, 5, 0]
+    state = cluster_using(0.01, 0.75, 0.99)
+    idle, warm, hot = points(state, pod_using(state, "new", 0.05))
+    assert idle - warm >= 3 and warm - hot >= 5
+
+
+@pytest.mark.parametrize("sampled", [True, False], ids=["measured", "stale"])
+@pytest.mark.parametrize("cores", [256, 10_000])
+def test_a_huge_candidate_changes_no_other_nodes_points(points, cores, sampled):
+    state = cluster_using(0.5, 0.7, 0.95)
+    pod = pod_using(state, "new", 0.02)
+    without = points(state, pod)
+    row = state.set_node("huge", (cores, cores * 4.0 * GIB))
+    if sampled:
+        state.record_nodes(np.array([row]), np.array([[2.0, GIB]]), state.now)
+    state.refresh(state.now)
+    assert points(state, pod)[:3] == without and without[0] > without[2]
+
+
+def test_a_node_that_has_just_joined_is_empty_but_one_that_stays_unmeasured_is_not(points):
+    state = cluster_using(0.95, 0.8, requested=0.6)
+    pod = pod_using(state, "new", 0.05)
+    state.set_node("joined", (16.0, 64.0 * GIB), joined_at=state.now - 60)
+    assert state.nodes.peak[2] == 0
+    hot, warm, joined = points(state, pod)
+    assert joined == 10 > warm > hot
+    state.set_node("joined", (16.0, 64.0 * GIB), joined_at=state.now - 3600)
+    state.refresh(state.now)
+    assert points(state, pod)[2] <= 5

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim.layout import CPU, DAY_SECONDS, GIB
-from sim.state.cluster_state import SETTLING_SECONDS, ClusterState
+from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
+from sim.state.samples import SETTLING_SECONDS
 
 NOW = 1_800_000_000.0
 

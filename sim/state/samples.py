@@ -1,0 +1,108 @@
+"""From samples of nodes and pods to the history, and to each pod's level among its replicas."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sim.layout import CPU, DEFAULT_REQUESTS, MIB, Bools, Doubles, Floats, Ints
+from sim.state.history import History
+from sim.state.nodes import Nodes
+from sim.state.pods import Pods, Workloads
+
+# A pod without metrics of its own is taken to show in its node's samples once it is this much older.
+SETTLING_SECONDS = 120.0
+# Limits on the share of its requests that a pod without history is taken to use.
+LEAST_USE_OF_REQUESTS, MOST_USE_OF_REQUESTS = 0.1, 2.0
+# No node has this many bytes; sums of such amounts still fit a float32.
+LARGEST_AMOUNT = 1e18
+# A level follows a change of leader within the hour, but not every sample's noise.
+LEVEL_SECONDS = 1800.0
+# A pod that is starting may be idle for this long before it does its share.
+STARTING_SECONDS = 600.0
+# Differences between replicas count for little where they are below this share of the week's mean, or these amounts.
+NOISE_SHARE, NOISE = 0.1, np.array([0.001, MIB], np.float32)
+PODS_PER_PIECE = 4096
+
+
+def take_samples(table: Nodes | Pods, rows: Ints, usage: Floats | Doubles, at: Doubles | float) -> Ints:
+    """Returns the rows that took one."""
+    # Column by column: numpy is many times slower along an axis of two.
+    good = np.isfinite(at) & (at > table.sampled_at[rows]) & table.used[rows]
+    for amounts in usage.T:
+        good &= (amounts >= 0) & (amounts <= LARGEST_AMOUNT)
+    rows = rows[good]
+    for resource, amounts in enumerate(usage.T):
+        table.usage[:, resource][rows] = amounts[good]
+    table.sampled_at[rows] = at[good] if isinstance(at, np.ndarray) else at
+    table.unrecorded[rows] = True
+    return rows
+
+
+def absorb_pods(
+    pods: Pods, workloads: Workloads, oldest: float, now: float, elapsed: float
+) -> Iterator[None]:
+    """A workload's history takes the mean of its pods, and each pod its level: its usage over that mean."""
+    # Pods placed between the pieces only add rows, and count as not yet measured.
+    fresh = np.flatnonzero(pods.unrecorded & (pods.sampled_at >= oldest))
+    pods.unrecorded[:] = False
+    replicas = np.bincount(pods.workload[fresh])
+    sampled = np.flatnonzero(replicas)
+    totals = sum_by(pods.workload[fresh], pods.usage.take(fresh, axis=0), len(replicas))
+    workloads.record(sampled, totals[sampled] / replicas[sampled, None], now)
+    yield
+    weight = np.float32(1 - np.exp(-elapsed / LEVEL_SECONDS))
+    for start in range(0, len(fresh), PODS_PER_PIECE):
+        rows = fresh[start : start + PODS_PER_PIECE]
+        rows = rows[pods.sampled_at[rows] >= oldest]
+        of_pod = pods.workload[rows]
+        latest = np.stack([pods.usage.take(rows, axis=0), workloads.latest.take(of_pod, axis=0)], axis=1)
+        before = pods.smoothed.take(rows, axis=0)
+        pods.smoothed[rows] = smoothed = np.where(
+            np.isnan(before), latest, before + weight * (latest - before)
+        )
+        noise = np.fmax(NOISE_SHARE * workloads.typical.take(of_pod, axis=0), NOISE)
+        starting = np.clip(1 - (now - pods.placed_at[rows]) / STARTING_SECONDS, 0, 1)
+        pods.level[rows] = np.fmax((smoothed[:, 0] + noise) / (smoothed[:, 1] + noise), starting[:, None])
+        yield
+
+
+def use_of_requests(pods: Pods, oldest: float) -> list[float] | None:
+    """What the measured pods use of what they request; None if there are none."""
+    rows = np.flatnonzero(pods.sampled_at >= oldest)
+    if not len(rows):
+        return None
+    ratios = []
+    for resource, assumed in enumerate(DEFAULT_REQUESTS):
+        requests = pods.requests[:, resource][rows]
+        used = pods.usage[:, resource][rows].sum(dtype=np.float64)
+        ratio = used / np.where(requests > 0, requests, assumed).sum()
+        ratios.append(min(max(ratio, LEAST_USE_OF_REQUESTS), MOST_USE_OF_REQUESTS))
+    return ratios
+
+
+def absorb_nodes(nodes: Nodes, pods: Pods, remainders: History, oldest: float, now: float) -> None:
+    """A node's remainder is what it uses beyond its measured pods and beyond what the machine sets aside."""
+    nodes.stale[:] = nodes.sampled_at < oldest
+    measured: Bools = pods.sampled_at >= oldest
+    age_at_sample = np.where(nodes.stale, -np.inf, nodes.sampled_at)[pods.node] - pods.placed_at
+    pods.shown[:] = pods.used & (age_at_sample >= np.where(measured, 0, SETTLING_SECONDS))
+    pods.in_remainder[:] = pods.shown & ~measured
+    rows = np.flatnonzero(pods.shown & measured)
+    explained = sum_by(pods.node[rows], pods.usage.take(rows, axis=0), len(nodes.used))
+    nodes.in_use[:] = within_allocatable(nodes.usage, nodes.reserved, explained)
+    nodes.measured_cpu[:] = np.where(nodes.stale, np.nan, nodes.in_use[:, CPU] * nodes.per_unit[:, CPU])
+    rows = np.flatnonzero(nodes.unrecorded & ~nodes.stale)
+    nodes.unrecorded[:] = False
+    series = np.array([remainders.add(str(nodes.keys[node])) for node in rows], np.int64)
+    remainders.record(series, np.maximum(nodes.in_use[rows] - explained[rows], 0), now)
+
+
+def within_allocatable(usage: Floats, reserved: Floats, of_pods: Floats | Doubles) -> Floats:
+    """A node's sample covers its daemons, for which `reserved` is kept out of the allocatable amount."""
+    within: Floats = np.maximum(usage - reserved, np.minimum(of_pods, usage), dtype=np.float32)
+    return within
+
+
+def sum_by(groups: Ints, amounts: Floats | Doubles, size: int) -> Doubles:
+    """`[size, resources]`, from `[groups, resources]`."""
+    return np.stack([np.bincount(groups, column, size) for column in amounts.T], axis=1, dtype=np.float64)

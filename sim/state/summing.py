@@ -1,0 +1,78 @@
+"""From the forecasts of workloads to those of pods, and to the tensor of nodes."""
+
+from itertools import chain
+
+import numpy as np
+
+from sim.layout import RESOURCES, TICKS, Floats, Ints
+from sim.state.forecast import forecast
+from sim.state.history import History
+from sim.state.nodes import Nodes
+from sim.state.pods import Pods, Workloads
+from sim.state.samples import sum_by
+
+
+def pod_forecasts(pods: Pods, workloads: Workloads, rows: Ints | int) -> tuple[Floats, Floats]:
+    """Forecasts and ceilings: the workload's, times the pod's level, from its own present, within its limits."""
+    of_pod, level, present, caps = pods.workload[rows], pods.level[rows], pods.present[rows], pods.caps[rows]
+    weeks = workloads.forecast[of_pod] * level[..., None]
+    weeks[..., 0] = present
+    return np.minimum(weeks, caps[..., None]), np.minimum(
+        np.maximum(workloads.ceiling[of_pod] * level, present), caps
+    )
+
+
+def sum_nodes(
+    nodes: Nodes, pods: Pods, workloads: Workloads, remainders: History, rows: Ints, oldest: float, now: float
+) -> tuple[Floats, Floats]:
+    """These nodes' forecasts and ceilings, in cores and bytes. Samples from before `oldest` do not count.
+
+    A measured node's present tick is its sample, plus the pods too young to show in it, less those that left since.
+    """
+    members = np.fromiter(chain.from_iterable(nodes.pods[node] for node in rows.tolist()), np.int64)
+    homes = np.repeat(np.arange(len(rows)), nodes.pod_count[rows])
+    counted = ~pods.in_remainder[members]
+    members, homes = members[counted], homes[counted]
+    of_pod = pods.workload[members]
+    level, caps = pods.level.take(members, axis=0), pods.caps.take(members, axis=0)
+    measured = (pods.sampled_at[members] >= oldest)[:, None]
+    present = np.where(measured, pods.usage.take(members, axis=0), level * workloads.forecast[of_pod, :, 0])
+    pods.present[members] = present = np.minimum(present, caps)
+    ceilings = np.minimum(np.maximum(workloads.ceiling.take(of_pod, axis=0) * level, present), caps)
+    ceiling = sum_by(homes, ceilings, len(rows)).astype(np.float32)
+
+    # Most pods never reach a limit, and their sum is one product of matrices.
+    limited = workloads.top.take(of_pod, axis=0) * level > caps
+    amounts = _weighted_sum(workloads.forecast, of_pod, np.where(limited, 0, level), homes, len(rows))
+    some, resources = limited.nonzero()
+    if len(some):
+        weeks = workloads.forecast[of_pod[some], resources] * level[some, resources, None]
+        places = homes[some] * len(RESOURCES) + resources == np.arange(len(rows) * len(RESOURCES))[:, None]
+        amounts += (places.astype(np.float32) @ np.minimum(weeks, caps[some, resources, None])).reshape(
+            amounts.shape
+        )
+    amounts[..., 0] = sum_by(homes, present, len(rows))
+
+    series = np.array([remainders.row_of.get(str(nodes.keys[node]), -1) for node in rows])
+    known = series >= 0
+    remainder, remainder_ceiling = forecast(remainders, series[known], 0.0, now)
+    amounts[known] += remainder
+    ceiling[known] += remainder_ceiling
+
+    young = ~pods.shown[members]
+    sampled = np.maximum(nodes.in_use[rows] - nodes.departed[rows], 0) + sum_by(
+        homes[young], present[young], len(rows)
+    )
+    np.copyto(amounts[..., 0], sampled, where=~nodes.stale[rows, None] & np.isfinite(sampled))
+    return amounts, np.maximum(ceiling, amounts[..., 0])
+
+
+def _weighted_sum(forecasts: Floats, of_pod: Ints, weights: Floats, homes: Ints, count: int) -> Floats:
+    involved = np.bincount(of_pod) > 0
+    workloads, column = np.flatnonzero(involved), (np.cumsum(involved) - 1)[of_pod]
+    places, weeks = homes * len(workloads) + column, forecasts.take(workloads, axis=0)
+    amounts = np.empty((count, len(RESOURCES), TICKS), np.float32)
+    for resource, each in enumerate(weights.T):
+        matrix = np.bincount(places, each, count * len(workloads)).astype(np.float32)
+        amounts[:, resource] = matrix.reshape(count, len(workloads)) @ weeks[:, resource]
+    return amounts
