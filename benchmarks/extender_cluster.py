@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from extender.cluster.workloads import SUFFIX_CHARACTERS
+from extender.cluster.recurring import SUFFIX_CHARACTERS
 from extender.history.file import save_history
 from sim.layout import GIB, TICKS
 from sim.state.cluster_state import ClusterState
@@ -44,7 +44,9 @@ class Fleet:
 
     def node_cores(self):
         homes = np.arange(self.pods) % self.nodes
-        return self.remainder + np.bincount(homes, self.cores[self.first_workloads], self.nodes)
+        return np.minimum(
+            self.remainder + np.bincount(homes, self.cores[self.first_workloads], self.nodes), CORES
+        )
 
     def save_week(self, state_dir, namespace=None):
         now = time.time()

@@ -31,7 +31,7 @@ class StandIn:
         first, total = int(request.query.get("continue", 0)), fleet.pods if pods else fleet.nodes
         end = min(first + int(request.query["limit"]), total)
         items = ",".join(map(fleet.pod if pods else fleet.node, range(first, end)))
-        meta = compact({"resourceVersion": "1", "continue": str(end) if end < total else ""})
+        meta = compact({"resourceVersion": str(self.version), "continue": str(end) if end < total else ""})
         return web.Response(text=f'{{"metadata":{meta},"items":[{items}]}}')
 
     async def watch(self, request, events):

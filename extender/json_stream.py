@@ -1,7 +1,7 @@
 """Decoding the long array of a JSON document while it arrives, in little time and memory per step."""
 
 import re
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import msgspec
 
@@ -12,6 +12,10 @@ CHUNK_BYTES = 32 * 1024
 _OPENING = re.compile(rb'\s*(\{\s*"\w+")')
 
 
+class ArrayDecoder(Protocol[Item]):
+    def decode(self, array: bytes, /) -> list[Item]: ...
+
+
 class ArraySplitter(Generic[Item]):
     """Takes whole objects off the front of the array under `key`, leaving a shorter valid document.
 
@@ -19,7 +23,7 @@ class ArraySplitter(Generic[Item]):
     document that defeats the guess is merely decoded at the end, in one piece.
     """
 
-    def __init__(self, key: str, items: "msgspec.json.Decoder[list[Item]]") -> None:
+    def __init__(self, key: str, items: "ArrayDecoder[Item]") -> None:
         self._start = re.compile(rb'"%s"\s*:\s*\[' % key.encode())
         self._items = items
         self._head = b""

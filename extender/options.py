@@ -29,3 +29,5 @@ class ServeOptions:
     """If false, metrics are read once at the start and then only on request."""
     watch_seconds: int = 45
     """How long one watch request lasts. One that the server has not ended soon after has gone silent."""
+    strict_certificates: bool = True
+    """False accepts, from Python 3.13 on, a cluster authority without the extensions that RFC 5280 requires."""

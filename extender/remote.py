@@ -2,7 +2,10 @@
 
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from ipaddress import ip_address, ip_network
+from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 import aiohttp
 import msgspec
@@ -20,6 +23,10 @@ class RemoteError(Exception):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+class PartialAnswerError(RemoteError):
+    """The server answered, but says that some of its data was out of reach."""
 
 
 class _Complaint(msgspec.Struct):
@@ -51,6 +58,15 @@ async def require_ok(what: str, response: aiohttp.ClientResponse) -> None:
     except (ValueError, RecursionError):
         text = body.decode(errors="replace").strip()[:200]
     raise RemoteError(f"{what}: status {response.status}: {text or response.reason}", response.status)
+
+
+def may_use_proxy(url: str) -> bool:
+    """False if NO_PROXY has a range of addresses that holds the URL's. aiohttp follows its other entries."""
+    for entry in getproxies().get("no", "").split(","):
+        with suppress(ValueError):
+            if ip_address(urlsplit(url).hostname or "") in ip_network(entry.strip(), strict=False):
+                return False
+    return True
 
 
 def client_tls(

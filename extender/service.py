@@ -51,10 +51,10 @@ class Extender:
         self.state = state = ClusterState(clock())
         self.metrics = metrics = Metrics()
         self._pacer = pacer = Pacer()
-        self._api = api = KubernetesApi(options.kubeconfig, options.context)
+        self._api = api = KubernetesApi(options.kubeconfig, options.context, options.strict_certificates)
         self.mirror = mirror = Mirror(state, self.settings.current.config, clock)
         self.journal = Journal(state, metrics)
-        self.advisor = Advisor(mirror, self.settings, self.journal, metrics)
+        self.advisor = Advisor(mirror, self.settings, self.journal, metrics, self.following)
         self.poller = Poller(api, mirror, pacer, metrics)
         seconds = options.watch_seconds
         self.node_watch = Watch(api, "nodes", NodeObject, {}, NodeStore(mirror), seconds, pacer, metrics)
@@ -78,7 +78,15 @@ class Extender:
             admin_socket = stack.enter_context(bind(self.options.admin_listen, "--admin-listen"))
             if self._keeper:
                 self._keeper.load()
-            admin = Admin(self.mirror, self.settings, self.journal, self.poller, self.metrics, self.ready)
+            admin = Admin(
+                self.mirror,
+                self.settings,
+                self.journal,
+                self.poller,
+                self.metrics,
+                self.ready,
+                self.following,
+            )
             self.admin_url = await stack.enter_async_context(serving(admin.application(), admin_socket))
             stack.push_async_callback(self._stop)
             webhook, tls = Webhook(self.advisor, self.settings, self.metrics), self._tls
@@ -92,9 +100,14 @@ class Extender:
                 self._spawn(tls.follow)
             yield
 
+    def following(self) -> bool:
+        return self.node_watch.following and self.pod_watch.following
+
     async def poll(self) -> None:
         """Read the source once and refresh the state, also when the source fails."""
         async with self._polling:
+            async with self._refreshing:
+                self.state.follow_clock(self.mirror.clock())
             await self.poller.poll(self.settings.current.config.metrics)
             async with self._refreshing:
                 await self._pacer.run(self.state.refresh_in_pieces(self.mirror.clock()))
@@ -154,6 +167,8 @@ class Extender:
         self.mirror.configure(config)
         if self.ready.is_set():
             self._observe(self.settings.current, previous)
+            if config.workload_labels != previous.config.workload_labels:
+                self.pod_watch.list_again()
             if config.metrics.prometheus != previous.config.metrics.prometheus:
                 self._restart_backfill()
 

@@ -47,7 +47,8 @@ def export(
     flags = {"url": prometheus, "selector": selector, "bearerTokenFile": bearer_token_file}
     overrides = {"metrics": {"prometheus": {key: str(value) for key, value in flags.items() if value}}}
     content = read_text(config).encode() if config else None
-    source = parse_config(content, str(config), overrides).metrics.prometheus
+    served = parse_config(content, str(config), overrides)
+    source = served.metrics.prometheus
     if source.url is None:
         raise UserError("export needs --prometheus URL")
     last = int(_seconds(end)) // HOUR_SECONDS * HOUR_SECONDS
@@ -61,7 +62,7 @@ def export(
             bar.update(task, completed=done * STEP_SECONDS // HOUR_SECONDS)
 
         try:
-            ledger, facts = asyncio.run(query_past(source, start, steps, advance))
+            ledger, facts = asyncio.run(query_past(source, start, steps, advance, served.workload_labels))
         except RemoteError as error:
             raise UserError(f"Prometheus could not be read: {error}") from error
         recording = assemble(out.name, ledger, facts, start)

@@ -64,6 +64,12 @@ def serve(
     log_format: Annotated[LogFormat, Option(help="Of the lines on standard error.")] = LogFormat.json,
     log_level: Annotated[LogLevel, Option(help="debug adds a line for each pod.")] = LogLevel.info,
     check: Annotated[bool, Option("--check", help="Check the configuration and weights, and exit.")] = False,
+    disable_strict_ssl_verification: Annotated[
+        bool,
+        Option(
+            "--disable-strict-ssl-verification", help="On Python 3.13+, accept an older cluster authority."
+        ),
+    ] = False,
 ) -> None:
     """Run the extender that kube-scheduler asks for scores."""
     from extender.config.reloading import LiveSettings
@@ -82,6 +88,7 @@ def serve(
         tls_cert=tls_cert,
         tls_key=tls_key,
         tls_client_ca=tls_client_ca,
+        strict_certificates=not disable_strict_ssl_verification,
     )
     if check:
         settings = LiveSettings(options)

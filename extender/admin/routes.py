@@ -47,9 +47,11 @@ class Admin:
         poller: Poller,
         metrics: Metrics,
         ready: asyncio.Event,
+        following: Callable[[], bool],
     ) -> None:
         self._mirror, self._settings, self._journal = mirror, settings, journal
         self._poller, self._metrics, self._ready = poller, metrics, ready
+        self._following = following
 
     def application(self) -> web.Application:
         public: dict[str, Handler] = {
@@ -89,9 +91,11 @@ class Admin:
         return web.Response(text="ok\n")
 
     async def _readyz(self, _: web.Request) -> web.Response:
-        if self._ready.is_set():
-            return web.Response(text="ok\n")
-        return web.Response(status=503, text="nodes, pods and metrics have not been read yet\n")
+        if not self._ready.is_set():
+            return web.Response(status=503, text="nodes, pods and metrics have not been read yet\n")
+        if not self._following():
+            return web.Response(status=503, text="the watch on nodes or pods is lost\n")
+        return web.Response(text="ok\n")
 
     async def _scrape(self, _: web.Request) -> web.Response:
         show_present(self._metrics, self._settings.current, self._mirror, self._mirror.clock())

@@ -1,23 +1,28 @@
 """Reading from the API server through the official client, as raw bytes."""
 
 import asyncio
+import math
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
+from time import monotonic
 from typing import Any, Generic, TypeVar
 
 import aiohttp
 import msgspec
 from kubernetes.aio import client, config
 
+from extender.cluster.objects import Unreadable
 from extender.json_stream import CHUNK_BYTES, ArraySplitter
-from extender.remote import RemoteError, remote_errors, require_ok
+from extender.remote import RemoteError, may_use_proxy, remote_errors, require_ok
 from sim.errors import UserError
 
 Item = TypeVar("Item")
 
 CONNECT_SECONDS = 10
+# A credential plugin that keeps failing is not run for every call.
+ANONYMOUS_SECONDS = 5.0
 # Inflating a compressed list would hold up the webhook for milliseconds at a time.
 HEADERS = {"Accept": "application/json, */*", "Accept-Encoding": "identity"}
 
@@ -36,10 +41,33 @@ class Page(msgspec.Struct, Generic[Item]):
     metadata: ListMeta = msgspec.field(default_factory=ListMeta)
 
 
+class _Items(Generic[Item]):
+    """Decodes objects so that one which cannot be read does not take the others with it."""
+
+    def __init__(self, kind: type[Item]) -> None:
+        self._one, self._all = msgspec.json.Decoder(kind), msgspec.json.Decoder(list[kind])  # type: ignore[valid-type]
+
+    def decode(self, array: bytes) -> list[Item | Unreadable]:
+        try:
+            return list(self._all.decode(array))
+        except (msgspec.ValidationError, UnicodeDecodeError):
+            return [self.one(raw) for raw in msgspec.json.decode(array, type=list[msgspec.Raw])]
+
+    def one(self, raw: msgspec.Raw) -> Item | Unreadable:
+        try:
+            return self._one.decode(raw)
+        except ValueError as error:
+            return Unreadable.of(raw, error)
+
+
 class KubernetesApi:
     """The client's models cost five times the CPU of the JSON, so only its transport and login are used."""
 
-    def __init__(self, kubeconfig: Path | None, context: str | None = None) -> None:
+    def __init__(
+        self, kubeconfig: Path | None, context: str | None = None, strict_certificates: bool = True
+    ) -> None:
+        self.strict_certificates = strict_certificates
+        self._logged_in_at = -math.inf
         self._kubeconfig = str(kubeconfig) if kubeconfig else os.environ.get("KUBECONFIG")
         self._context = context
         self._client: Any = None
@@ -61,7 +89,11 @@ class KubernetesApi:
                 await config.load_kube_config(  # type: ignore[no-untyped-call]
                     file, self._context, settings, persist_config=False
                 )
-            settings.client_session_kwargs = {"read_bufsize": 2 * CHUNK_BYTES}
+            settings.client_session_kwargs = {
+                "read_bufsize": 2 * CHUNK_BYTES,
+                "trust_env": may_use_proxy(settings.host),
+            }
+            settings.disable_strict_ssl_verification = not self.strict_certificates
             settings.connection_pool_maxsize = 0
             fresh = client.ApiClient(settings)
         except Exception as error:
@@ -96,7 +128,7 @@ class KubernetesApi:
         with remote_errors(what):
             used = self._client
             response = await self._send(path, query, silence_seconds)
-            if response.status == 401:
+            if response.status == 401 or (response.status == 403 and await self._may_regain_credentials()):
                 response.close()
                 await self._log_in_again(used)
                 response = await self._send(path, query, silence_seconds)
@@ -111,15 +143,16 @@ class KubernetesApi:
 
     async def pages(
         self, path: str, kind: type[Item], query: Mapping[str, str], silence_seconds: float
-    ) -> AsyncGenerator[Page[Item], None]:
+    ) -> AsyncGenerator[Page[Item | Unreadable], None]:
         """A list in small pieces. The last piece carries the list's metadata."""
-        items = msgspec.json.Decoder(list[kind])  # type: ignore[valid-type]
+        items = _Items(kind)
         while True:
-            splitter: ArraySplitter[Item] = ArraySplitter("items", items)
+            splitter: ArraySplitter[Item | Unreadable] = ArraySplitter("items", items)
             async with self.get(path, query, silence_seconds) as response:
                 async for chunk in response.content.iter_chunked(CHUNK_BYTES):
                     yield Page(splitter.feed(chunk))
-                page = msgspec.json.decode(splitter.rest(), type=Page[kind])  # type: ignore[valid-type]
+                last = msgspec.json.decode(splitter.rest(), type=Page[msgspec.Raw])
+                page = Page([items.one(raw) for raw in last.items or ()], last.metadata)
             yield page
             if not page.metadata.next_page:
                 return
@@ -139,10 +172,16 @@ class KubernetesApi:
         response: aiohttp.ClientResponse = (await api.call_api(*request, _request_timeout=timeout)).response
         return response
 
+    async def _may_regain_credentials(self) -> bool:
+        """When a credential plugin fails, the library goes on without credentials, which gets a 403."""
+        anonymous = not (await self.authorization() or self._client.configuration.cert_file)
+        return anonymous and monotonic() - self._logged_in_at > ANONYMOUS_SECONDS
+
     async def _log_in_again(self, refused: object) -> None:
         """The library renews only a service account's token, and that only once a minute."""
         async with self._logging_in:
             if self._client is refused:
+                self._logged_in_at = monotonic()
                 try:
                     await self.log_in()
                 except UserError as error:

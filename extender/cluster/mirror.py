@@ -1,25 +1,30 @@
 """The cluster's nodes and pods, reflected in the state."""
 
+import logging
 import math
-import sys
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from msgspec import Struct
 
 from extender.cluster.node_names import RowFinder
-from extender.cluster.objects import Address, NodeObject, PodObject, Quantity
+from extender.cluster.objects import Address, Amounts, NodeObject, PodObject
 from extender.cluster.quantity import thousandths
 from extender.cluster.queue import Queue
 from extender.config.schema import Config
 from sim.clock import Clock
 from sim.kube.constraints import CORDON
-from sim.layout import RESOURCES, Ints
+from sim.layout import RESOURCES, Doubles, Ints
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
 
+log = logging.getLogger(__name__)
+
 UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 KUBELET_PORT = 10250
+# A rate of CPU can overshoot a little. A sample of more than this many times the machine is not of that machine.
+IMPOSSIBLE_LOAD = 1.5
 
 
 class KnownNode(Struct, frozen=True, gc=False):
@@ -61,9 +66,11 @@ class Mirror:
         self._homeless: dict[str, set[str]] = {}
         """Bound pods by the name of a node that is not, or not yet, in the state."""
         self._accelerators = config.accelerator_resources
+        self.label_keys = config.workload_labels
 
     def configure(self, config: Config) -> None:
         self.queue.serve(config.scheduler_name)
+        self.label_keys = config.workload_labels
         if config.accelerator_resources != self._accelerators:
             self._accelerators = config.accelerator_resources
             for name in self.state.nodes:
@@ -72,10 +79,10 @@ class Mirror:
     # Nodes
 
     def put_node(self, item: NodeObject) -> None:
-        name, status, state = sys.intern(item.metadata.name), item.status, self.state
+        name, status, state = _shared(item.metadata.name), item.status, self.state
         if name in self.nodes and self.nodes[name].uid != item.metadata.uid:
             self.drop_node(name)
-        amounts = {resource: _amount(quantity) for resource, quantity in (status.allocatable or {}).items()}
+        amounts, capacity = (_amounts(name, each) for each in (status.allocatable, status.capacity))
         self.nodes[name] = KnownNode(
             item.metadata.uid,
             self.nodes[name].seen_at if name in self.nodes else self.clock(),
@@ -89,12 +96,18 @@ class Mirror:
             return
         cores, size = self._least_allocatable
         self._least_allocatable = min(cores, allocatable[0]), min(size, allocatable[1])
-        labels = {sys.intern(key): sys.intern(value) for key, value in (item.metadata.labels or {}).items()}
+        labels = {_shared(key): _shared(value) for key, value in (item.metadata.labels or {}).items()}
         if name not in state.nodes:
             self._finders.clear()
         taints = (*item.spec.taints, CORDON) if item.spec.unschedulable else item.spec.taints
         other = {resource: amount for resource, amount in amounts.items() if resource not in RESOURCES}
-        state.set_node(name, allocatable, int(min(other.pop("pods", 110), 2**31)), labels, taints, other)
+        # Huge pages are set aside too, but no source's sample covers them.
+        huge_pages = sum(amount for resource, amount in capacity.items() if resource.startswith("hugepages-"))
+        whole = capacity.get("cpu", 0), capacity.get("memory", 0) - huge_pages
+        reserved = max(whole[0] - allocatable[0], 0), max(whole[1] - allocatable[1], 0)
+        joined_at = created.timestamp() if (created := item.metadata.creation_timestamp) else -math.inf
+        max_pods = int(min(other.pop("pods", 110), 2**31))
+        state.set_node(name, allocatable, max_pods, labels, taints, other, reserved, joined_at)
         self._classify(name)
         for uid in self._homeless.pop(name, ()):
             self._count(uid)
@@ -114,9 +127,20 @@ class Mirror:
             self.scorable.pop(name, None)
             self._finders.clear()
 
+    def is_accelerator(self, resource: str) -> bool:
+        return "/" in resource and any(fnmatchcase(resource, pattern) for pattern in self._accelerators)
+
+    def most_usage(self, rows: Ints) -> Doubles:
+        """`[rows, resources]`: no sample from these nodes can be above it."""
+        nodes = self.state.nodes
+        most: Doubles = IMPOSSIBLE_LOAD * (
+            nodes.allocatable.take(rows, axis=0) + nodes.reserved.take(rows, axis=0)
+        )
+        return most
+
     def _classify(self, name: str) -> None:
         resources, was_scorable = self.nodes[name].extended_resources, name in self.scorable
-        if any(fnmatchcase(resource, pattern) for resource in resources for pattern in self._accelerators):
+        if any(map(self.is_accelerator, resources)):
             self.scorable.pop(name, None)
         else:
             self.scorable[name] = self.state.nodes.row_of[name]
@@ -141,10 +165,13 @@ class Mirror:
     def put_pod(self, item: PodObject, pod: Pod, listed: bool = False) -> None:
         """An unfinished pod. One that is `listed` may have been running for long."""
         uid, node = pod.uid, item.spec.node_name
+        known = self.bound.get(uid)
+        if known and known.node != node:  # as after etcd was restored from a backup
+            self.drop_pod(uid)
+            known = None
         if not node:
             self.queue.put(item, pod)
             return
-        known = self.bound.get(uid)
         if known and known.pod == pod:
             return
         since = known.since if known else self.clock()
@@ -152,7 +179,7 @@ class Mirror:
             since = min(since, started.timestamp())
         self.queue.drop(uid)
         self.assumed.pop(uid, None)
-        bound = self.bound[uid] = BoundPod(item.full_name, sys.intern(node), since, pod)
+        bound = self.bound[uid] = BoundPod(item.full_name, _shared(node), since, pod)
         self.uid_of[bound.full_name] = uid
         self._count(uid)
 
@@ -192,13 +219,24 @@ class Mirror:
             self.queue.release(uid)
 
     def overdue(self, seconds: float) -> list[str]:
-        """The pods that were assumed longer ago than this."""
-        oldest = self.clock() - seconds
-        return [uid for uid, since in self.assumed.items() if since <= oldest]
+        """The pods that were assumed longer ago than this, or before the clock stepped back."""
+        now = self.clock()
+        return [uid for uid, since in self.assumed.items() if abs(now - since) >= seconds]
 
 
-def _amount(quantity: Quantity) -> float:
-    try:
-        return thousandths(quantity) / 1000
-    except ValueError:
-        return 0.0
+def _amounts(node: str, quantities: Amounts | None) -> dict[str, float]:
+    amounts = {}
+    for resource, quantity in (quantities or {}).items():
+        try:
+            amounts[resource] = thousandths(quantity) / 1000
+        except ValueError as error:
+            log.warning(
+                "a node's resource cannot be read", extra={"node": node, "error": f"{resource}: {error}"}
+            )
+    return amounts
+
+
+@lru_cache(maxsize=2**14)
+def _shared(text: str) -> str:
+    """One copy of what many objects repeat. From Python 3.12, `sys.intern` would never free it."""
+    return text

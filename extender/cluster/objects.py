@@ -2,8 +2,9 @@
 
 from datetime import datetime
 
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct, field, json, to_builtins
 
+from extender.cluster.recurring import WORKLOAD_LABEL
 from sim.kube.constraints import Taint
 
 OPT_OUT_ANNOTATION = "kube-dovetail/opt-out"
@@ -28,6 +29,13 @@ class Owner(Fields, frozen=True):
 class PodAnnotations(Fields, frozen=True):
     opt_out: str = field(default="", name=OPT_OUT_ANNOTATION)
     watts: str = field(default="", name=WATTS_ANNOTATION)
+    workload: str = field(default="", name=WORKLOAD_LABEL)
+    gitlab_project: str = field(default="", name="project.runner.gitlab.com/id")
+    gitlab_job: str = field(default="", name="job.runner.gitlab.com/name")
+
+    def naming(self) -> dict[str, str]:
+        """Those that are set, by their keys."""
+        return {key: value for key, value in to_builtins(self).items() if value}
 
 
 class PodMeta(Fields, frozen=True):
@@ -138,6 +146,7 @@ class NodeMeta(Fields, frozen=True):
     name: str = ""
     uid: str = ""
     resource_version: str = ""
+    creation_timestamp: datetime | None = None
     labels: dict[str, str] | None = None
 
 
@@ -160,6 +169,7 @@ class DaemonEndpoints(Fields, frozen=True):
 
 
 class NodeStatus(Fields, frozen=True):
+    capacity: Amounts | None = None
     allocatable: Amounts | None = None
     addresses: tuple[Address, ...] = ()
     daemon_endpoints: DaemonEndpoints = DaemonEndpoints()
@@ -173,3 +183,37 @@ class NodeObject(Fields, frozen=True):
     @property
     def key(self) -> str:
         return self.metadata.name
+
+    @property
+    def full_name(self) -> str:
+        return self.metadata.name
+
+
+class Identity(Fields, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+
+class Unreadable(Fields, frozen=True):
+    """As much as can be told of an object that does not decode."""
+
+    metadata: Identity = Identity()
+    error: str = ""
+
+    @property
+    def full_name(self) -> str:
+        return "/".join(filter(None, (self.metadata.namespace, self.metadata.name)))
+
+    @property
+    def key(self) -> str:
+        """A pod's or a node's."""
+        return (self.metadata.namespace and self.metadata.uid) or self.full_name
+
+    @classmethod
+    def of(cls, raw: Raw, error: Exception) -> "Unreadable":
+        try:
+            return cls(json.decode(raw, type=cls).metadata, str(error))
+        except ValueError:
+            return cls(error=str(error))

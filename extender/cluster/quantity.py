@@ -11,7 +11,7 @@ from kubernetes.utils import quantity as client_quantity
 from extender.cluster.objects import Quantity
 
 # The client library also takes `K`, `NaN` and `1_000`, which the API server does not.
-_GRAMMAR = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,4})?", re.ASCII)
+_GRAMMAR = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE]([+-]?\d+))?", re.ASCII)
 _LARGEST = Decimal(2**63 - 1)
 _LONGEST = 100
 _parse: Callable[[str], Decimal] = client_quantity.parse_quantity
@@ -21,9 +21,11 @@ _parse: Callable[[str], Decimal] = client_quantity.parse_quantity
 def thousandths(quantity: Quantity) -> int:
     """The amount times 1,000, rounded up and capped as the scheduler does. Raises `ValueError`."""
     text = str(quantity)
-    if len(text) > _LONGEST or not _GRAMMAR.fullmatch(text):
+    if len(text) > _LONGEST or not (match := _GRAMMAR.fullmatch(text)):
         raise ValueError(f"{text[:_LONGEST]!r} is not a quantity")
-    amount = _parse(text)
+    # The API server takes exponents such as that of 1e12000. Those beyond these bounds change nothing.
+    exponent = match[3] and min(max(int(match[3]), -2 * _LONGEST), 2 * _LONGEST)
+    amount = _parse(f"{text[: match.start(3)]}{exponent}" if match[3] else text)
     if amount < 0:
         raise ValueError(f"{text!r} is negative")
     return math.ceil(min(amount, _LARGEST) * 1000)

@@ -27,6 +27,18 @@ def stand_ins(pod: PodObject) -> tuple[float, float]:
     return scored[0] - requested[0], scored[1] - requested[1]
 
 
+def partly_limited(pod: PodObject) -> tuple[bool, bool]:
+    """For CPU and memory: whether a running container has no limit, and the pod as a whole has none either."""
+    spec = pod.spec
+    sidecars = (each for each in spec.init_containers or () if each.restart_policy == "Always")
+    whole = getattr(spec.resources, "limits", None) or {}
+    parts = [getattr(each.resources, "limits", None) or {} for each in (*(spec.containers or ()), *sidecars)]
+    cpu, memory = (
+        name not in whole and not all(thousandths(part.get(name, 0)) for part in parts) for name in RESOURCES
+    )
+    return cpu, memory
+
+
 def other_requests(pod: PodObject) -> tuple[tuple[str, float], ...]:
     """Of all but CPU and memory. No node has enough of an amount that cannot be read."""
     totals = {}

@@ -34,7 +34,7 @@ class PodStore:
         if item.finished:
             self.drop(item.key)
             return
-        pod = describe(item)
+        pod = describe(item, self.mirror.label_keys)
         if item.spec.node_name and pod.uid not in self.mirror.bound:
             self.on_binding(item, pod, event == "MODIFIED")
         self.mirror.put_pod(item, pod, listed=event == "LISTED")

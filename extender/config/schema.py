@@ -140,3 +140,4 @@ class Config(Section, frozen=True):
     history: HistoryConfig = HistoryConfig()
     webhook: WebhookConfig = WebhookConfig()
     page: PageConfig = PageConfig()
+    workload_labels: tuple[Text, ...] = ()

@@ -64,7 +64,10 @@ def assemble(name: str, ledger: Ledger, facts: Facts, start_seconds: int) -> Rec
     np.minimum.at(node_steps[:, 0], pod_node, pod_steps[:, 0])
     np.maximum.at(node_steps[:, 1], pod_node, pod_steps[:, 1])
 
-    daemons = _daemon_sets(lives, facts, len(nodes), end - first)
+    # A workload that was named by a label has the kind of its pods' owner.
+    kinds = {life.workload: facts.owners.get(life.pod, life.workload).split("/")[1] for life in lives}
+    daemons = {key for key, kind in kinds.items() if kind == "DaemonSet"}
+    daemons |= _guessed_daemon_sets(lives, facts, len(nodes), end - first)
     means = {
         key: np.nansum(values, axis=1) / np.isfinite(values).sum(axis=1).clip(1)
         for key, values in usage.items()
@@ -80,7 +83,7 @@ def assemble(name: str, ledger: Ledger, facts: Facts, start_seconds: int) -> Rec
         name,
         description,
         usage=np.array(list(usage.values())),
-        spread=np.array([key.split("/")[1] in SPREAD_KINDS for key in workloads]),
+        spread=np.array([kinds[key] in SPREAD_KINDS for key in workloads]),
         allocatable=np.array([sizes[node] for node in nodes], np.float64),
         max_pods=np.array([_max_pods(facts, node) for node in nodes]),
         node_steps=node_steps,
@@ -139,7 +142,7 @@ def _requests(facts: Facts, pod: str, mean_usage: Floats) -> Doubles:
     return mean_usage.astype(np.float64)
 
 
-def _daemon_sets(lives: list[Life], facts: Facts, nodes: int, steps: int) -> set[str]:
+def _guessed_daemon_sets(lives: list[Life], facts: Facts, nodes: int, steps: int) -> set[str]:
     guessed: dict[str, Counter[str]] = {}
     for life in lives:
         if life.pod not in facts.owners and life.workload.split("/")[1] == "Job":
@@ -149,7 +152,7 @@ def _daemon_sets(lives: list[Life], facts: Facts, nodes: int, steps: int) -> set
         for workload, by_node in guessed.items()
         if len(by_node) >= max(2, DAEMON_SHARE * nodes) and steps / 2 < max(by_node.values()) <= 1.1 * steps
     )
-    return {life.workload for life in lives if life.workload.split("/")[1] == "DaemonSet"} | set(everywhere)
+    return set(everywhere)
 
 
 def _assumptions(ledger: Ledger, facts: Facts, lives: list[Life], nodes: list[str], steps: int) -> list[str]:

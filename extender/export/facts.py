@@ -3,11 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from extender.cluster.workloads import workload_of_owner
 from extender.config.schema import PrometheusConfig
 from extender.sources.prometheus.client import Labels, PrometheusClient
 from extender.sources.prometheus.matching import NodeMatcher, host_of
-from extender.sources.prometheus.queries import usage_queries
+from extender.sources.prometheus.owners import Owners, naming_query
+from extender.sources.prometheus.queries import selector_of, usage_queries
 from extender.sources.prometheus.source import pod_name
 
 ZONE_SERIES_LABEL = "label_topology_kubernetes_io_zone"
@@ -27,13 +27,18 @@ class Facts:
 
     config: PrometheusConfig
     matcher: NodeMatcher
-    owners: dict[str, str] = field(default_factory=dict)
+    workloads: Owners = field(default_factory=Owners)
     static_pods: set[str] = field(default_factory=set)
     requests: defaultdict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
     allocatable: defaultdict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
     capacity: defaultdict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
     zones: dict[str, str] = field(default_factory=dict)
     tainted: set[str] = field(default_factory=set)
+
+    @property
+    def owners(self) -> dict[str, str]:
+        """Each pod's workload, as its owner alone tells it."""
+        return self.workloads.by_owner
 
     def node_of(self, labels: Labels) -> str:
         """A known node, else a new one named as the series names it."""
@@ -44,7 +49,7 @@ class Facts:
 
     async def read(self, client: PrometheusClient, start: int, end: int) -> None:
         """Add what any series showed between these times."""
-        extra = self.config.selector.strip().strip("{},")
+        extra = selector_of(self.config)
 
         def seen(name: str, *matchers: str) -> str:
             return f"max_over_time({name}{{{','.join(filter(None, (*matchers, extra)))}}}[{end - start}s])"
@@ -85,9 +90,9 @@ class Facts:
         for labels, _ in await ask(
             f"max_over_time(({usage_queries(self.config).pod_owner})[{end - start}s:300s])"
         ):
-            namespace, name, kind, owner = (
-                labels.get(k, "") for k in ("namespace", "pod", "owner_kind", "owner_name")
-            )
-            self.owners[pod_name(labels)] = workload_of_owner(namespace, name, kind, owner)
-            if kind == "Node":
+            self.workloads.take_owner(labels)
+            if labels.get("owner_kind") == "Node":
                 self.static_pods.add(pod_name(labels))
+        naming = naming_query(self.workloads.label_keys, extra)
+        for labels, _ in await ask(f"max_over_time(({naming})[{end - start}s:300s])"):
+            self.workloads.take_labels(labels)

@@ -1,9 +1,8 @@
 """Asks Prometheus for the days to export, in queries small enough for a busy server."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
-from extender.cluster.workloads import workload_from_name
 from extender.config.schema import PrometheusConfig
 from extender.export.facts import Facts
 from extender.export.ledger import Ledger
@@ -11,6 +10,7 @@ from extender.remote import RemoteError
 from extender.sources.prometheus.client import Labels, PrometheusClient
 from extender.sources.prometheus.grid import Grid
 from extender.sources.prometheus.matching import NodeMatcher
+from extender.sources.prometheus.owners import Owners
 from extender.sources.prometheus.queries import usage_queries
 from extender.sources.prometheus.source import pod_name
 from sim.traces.trace import STEP_SECONDS, STEPS_PER_DAY, STEPS_PER_HOUR
@@ -22,19 +22,22 @@ TOO_MUCH = (422, 503, 504)
 
 
 async def query_past(
-    config: PrometheusConfig, start: int, steps: int, progress: Callable[[int], None]
+    config: PrometheusConfig,
+    start: int,
+    steps: int,
+    progress: Callable[[int], None],
+    label_keys: Sequence[str] = (),
 ) -> tuple[Ledger, Facts]:
     """`progress` is told how many steps are done. Raises `RemoteError`."""
     ledger, facts, queries = (
         Ledger(steps),
-        Facts(config, NodeMatcher(config.node_label)),
+        Facts(config, NodeMatcher(config.node_label), Owners(label_keys)),
         usage_queries(config),
     )
     known: set[str] = set()
 
     def workload_of(pod: str) -> str:
-        namespace, _, name = pod.partition("/")
-        return facts.owners.get(pod) or workload_from_name(namespace, name, known)
+        return facts.workloads.workload_of(pod, known, {})
 
     async with PrometheusClient(config) as client:
 

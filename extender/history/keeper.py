@@ -25,7 +25,9 @@ class HistoryKeeper:
     def __init__(self, state_dir: Path, state: ClusterState, pacer: Pacer, metrics: Metrics) -> None:
         self._folder, self._state, self._pacer, self._metrics = state_dir, state, pacer, metrics
         self._damaged = False
-        """A file that could not be read is still in its place, and must not be overwritten."""
+        """A damaged file is still in its place, and must not be overwritten."""
+        self._unread = False
+        """The file may be sound, but could not be read. It stays as it is until it can be."""
         self._writing: asyncio.Future[None] | None = None
 
     def load(self) -> None:
@@ -34,9 +36,16 @@ class HistoryKeeper:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UserError(f"--state-dir {self._folder} cannot be used: {error.strerror}") from error
+        self._read()
+
+    def _read(self) -> None:
+        self._unread = False
         try:
             if load_history(self._folder, self._state):
                 log.info("history loaded", extra={"workloads": len(self._state.workloads)})
+        except OSError as error:
+            self._unread = True
+            log.error("history cannot be read; it is left alone and tried again", extra={"error": str(error)})
         except DamagedHistoryError as error:
             self._damaged = True
             self._metrics.corrupt_files.inc()
@@ -44,7 +53,7 @@ class HistoryKeeper:
                 kept = self._set_aside()
             except OSError:
                 kept = self._folder / FILE_NAME
-            log.warning("history is unreadable; starting without", extra={"error": str(error), "kept": kept})
+            log.warning("history is damaged; starting without", extra={"error": str(error), "kept": kept})
 
     async def save(self, refreshing: asyncio.Lock) -> None:
         """A failure is logged and counted, and the last saved file stays whole."""
@@ -53,6 +62,11 @@ class HistoryKeeper:
             await asyncio.wait([self._writing])
         arrays: Arrays = {}
         async with refreshing:
+            if self._unread:
+                self._read()
+            if self._unread:
+                self._metrics.saves.labels("error").inc()
+                return
             await self._pacer.run(copy_history(self._state, arrays))
         self._writing = asyncio.get_running_loop().run_in_executor(None, self._write, arrays)
         await asyncio.shield(self._writing)

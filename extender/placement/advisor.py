@@ -1,7 +1,7 @@
 """The answers to kube-scheduler. They read memory alone, and on any doubt leave the choice to it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -26,7 +26,16 @@ MAX_OBSERVED_CANDIDATES = 500
 
 
 class Advisor:
-    def __init__(self, mirror: Mirror, settings: LiveSettings, journal: Journal, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        mirror: Mirror,
+        settings: LiveSettings,
+        journal: Journal,
+        metrics: Metrics,
+        following: Callable[[], bool],
+    ) -> None:
+        """`following` says whether the mirror still keeps up with the cluster."""
+        self._following = following
         self.ready = False
         self.kubernetes_minor = DEFAULT_MINOR
         self._mirror, self._settings, self._journal, self._metrics = mirror, settings, journal, metrics
@@ -60,14 +69,17 @@ class Advisor:
     def _reason_to_abstain(self, item: PodObject, pod: Pod, rows: Ints) -> str:
         if not self.ready:
             return "not_ready"
+        if not self._following():
+            return "not_following"
         if opts_out(item):
             return "opted_out"
-        if pod.constraints.claims_devices or any("/" in name for name, _ in pod.constraints.other_requests):
+        rules = pod.constraints
+        if rules.claims_devices or any(self._mirror.is_accelerator(name) for name, _ in rules.other_requests):
             return "extended_resources"
         if not len(rows):
             return "no_known_nodes"
-        stale = self._state.nodes.stale
-        return "all_stale" if stale[rows[0]] and stale[rows].all() else ""
+        nodes = self._state.nodes
+        return "all_stale" if nodes.stale.item(rows.item(0)) and nodes.doubted(rows).all() else ""
 
     def conclude(self, judgement: Judgement, names: Sequence[str]) -> None:
         """Record a judgement, and charge its pod to the likeliest node: the scheduler does not say which won."""

@@ -101,7 +101,13 @@ class Journal:
     def _outlooks(self, forecast: Floats, points: dict[int, int]) -> tuple[NodeOutlook, ...]:
         nodes = self._state.nodes
         return tuple(
-            NodeOutlook(str(nodes.keys[row]), points[row], cpu, memory, nodes.stale.item(row))
+            NodeOutlook(
+                str(nodes.keys[row]),
+                points[row],
+                cpu,
+                memory,
+                nodes.stale.item(row) and not nodes.joining.item(row),
+            )
             for row, (cpu, memory) in zip(points, peaks_with(nodes, list(points), forecast), strict=True)
         )
 

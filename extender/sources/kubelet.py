@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import ssl
 from collections.abc import AsyncGenerator, Mapping
 from urllib.parse import quote
 
@@ -123,6 +124,8 @@ class KubeletSource(MetricSource):
             cluster_ca, cert_file, key_file = self._api.tls_files()
             config = self._config
             tls = client_tls(config.ca_file or cluster_ca, config.insecure_skip_verify, cert_file, key_file)
+            if not self._api.strict_certificates:
+                tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
             # An idle TLS connection holds a few hundred kB: too much to keep one for each of 5,000 nodes.
             connector = aiohttp.TCPConnector(ssl=tls, force_close=True, limit=0)
             self._session = aiohttp.ClientSession(connector=connector)

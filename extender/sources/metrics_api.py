@@ -57,7 +57,12 @@ class MetricsApiSource(MetricSource):
             ) as pages:
                 async for page in pages:
                     await self._pacer.pause()
-                    items = page.items or []
+                    items = [
+                        item
+                        if isinstance(item, _Item)
+                        else _Item(_Name(item.metadata.name, item.metadata.namespace))
+                        for item in page.items or ()
+                    ]
                     names = [
                         item.metadata.name
                         if kind == "node"

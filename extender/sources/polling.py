@@ -15,13 +15,13 @@ from extender.remote import RemoteError
 from extender.sources.kubelet import KubeletSource
 from extender.sources.metrics_api import MetricsApiSource
 from extender.sources.prometheus.source import PrometheusSource
+from extender.sources.skew import ClockWatch
 from extender.sources.source import KINDS, MetricSource, Samples
 from extender.telemetry.metrics import Metrics
+from sim.state.cluster_state import CLOCK_SKEW_SECONDS
 
 log = logging.getLogger(__name__)
 
-# A sample from further ahead than clocks differ would never grow old, and would shut out the true ones.
-CLOCK_SKEW_SECONDS = 60.0
 UNMATCHED_EXAMPLES = 10
 # A counter that has stopped gives a rate of zero, but no running node uses nothing.
 LEAST_USAGE = {"node": 1e-9, "pod": 0.0}
@@ -34,6 +34,7 @@ class Poller:
         self.unmatched_nodes: list[str] = []
         """Some of the last poll's node series that matched no node."""
         self._api, self._mirror, self._pacer, self._metrics = api, mirror, pacer, metrics
+        self._clocks = ClockWatch()
         self._source: tuple[MetricsConfig, MetricSource] | None = None
 
     async def close(self) -> None:
@@ -45,6 +46,8 @@ class Poller:
         """Never raises: what a failing source did deliver is kept, and the rest grows old."""
         unmatched: Counter[str] = Counter()
         examples: list[str] = []
+        ages = []
+        self._clocks.note_time(self._mirror.clock(), config.interval_seconds)
         try:
             source = await self._source_for(config)
             reading = source.read(self._mirror.clock())
@@ -54,6 +57,7 @@ class Poller:
                     unknown = self._record(samples)
                     unmatched[samples.kind] += len(unknown)
                     if samples.kind == "node":
+                        ages.append(self._mirror.clock() - samples.values[:, 2])
                         examples += unknown[: UNMATCHED_EXAMPLES - len(examples)]
                     await self._pacer.pause()
         except Exception as error:
@@ -65,6 +69,7 @@ class Poller:
             )
         else:
             self.error = None
+        self._clocks.note_ages(ages, config.stale_after_seconds)
         for result, failed in (("ok", False), ("error", True)):
             self._metrics.polls.labels(config.source, result).inc(failed == bool(self.error))
         for kind in KINDS:
@@ -82,7 +87,8 @@ class Poller:
             row_of, uid_of = state.pods.row_of.get, self._mirror.uid_of.get
             rows = np.array([row_of(uid_of(name, ""), -1) for name in names], np.int64)
         usage, at = samples.values[:, :2], samples.values[:, 2]
-        sound = ((usage >= LEAST_USAGE[samples.kind]) & np.isfinite(usage)).all(axis=1)
+        most = self._mirror.most_usage(rows if samples.kind == "node" else state.pods.node[rows])
+        sound = ((usage >= LEAST_USAGE[samples.kind]) & (usage <= most)).all(axis=1)
         sound &= at <= self._mirror.clock() + CLOCK_SKEW_SECONDS
         known = rows >= 0
         if dropped := np.count_nonzero(known & ~sound):

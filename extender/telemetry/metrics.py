@@ -7,7 +7,15 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 LATENCY_BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 PEAK_BUCKETS = (0.25, 0.5, 0.7, 0.8, 0.9, 1.0, 1.25, 1.5)
-FALLBACK_REASONS = ("not_ready", "opted_out", "extended_resources", "no_known_nodes", "all_stale", "error")
+FALLBACK_REASONS = (
+    "not_ready",
+    "not_following",
+    "opted_out",
+    "extended_resources",
+    "no_known_nodes",
+    "all_stale",
+    "error",
+)
 
 
 class Metrics:
@@ -67,6 +75,9 @@ class Metrics:
         self.saves = counter("history_saves", "Attempts to save the history.", "result")
         self.corrupt_files = counter("history_corrupt_files", "History files that were set aside.")
         self.watch_up = gauge("watch_up", "1 while the API server is being watched.", "resource")
+        self.unreadable = counter(
+            "unreadable_objects", "Events and list items that were skipped.", "resource"
+        )
         self.watch_restarts = counter("watch_restarts", "Watches that broke off.", "resource", "reason")
 
         # A counter that first appears at 1 shows no increase, so alerts would miss the first failure.
@@ -75,6 +86,7 @@ class Metrics:
             (self.reloads, ("ok", "refused")),
             (self.saves, ("ok", "error")),
             (self.fallbacks, FALLBACK_REASONS),
+            (self.unreadable, ("nodes", "pods")),
             (self.dropped, ("node", "pod")),
         ):
             for value in values:

@@ -33,7 +33,7 @@ class Webhook:
 
     def _prioritize(self, body: bytes, respond: Respond) -> None:
         """The scheduler gets its answer first, and works on while we do the bookkeeping."""
-        if not (question := _read("prioritize", body, respond)):
+        if not (question := self._read("prioritize", body, respond)):
             return
         judgement, reply = None, NO_SCORES
         try:
@@ -50,7 +50,7 @@ class Webhook:
             self._note_failure(question)
 
     def _filter(self, body: bytes, respond: Respond) -> None:
-        if not (question := _read("filter", body, respond)):
+        if not (question := self._read("filter", body, respond)):
             return
         barred = {}
         try:
@@ -63,12 +63,11 @@ class Webhook:
         log.exception("request failed", extra={"pod": question.item.full_name})
         self._metrics.fallbacks.labels("error").inc()
 
-
-def _read(verb: str, body: bytes, respond: Respond) -> Question | None:
-    """None after answering with a 400."""
-    try:
-        return read_question(body)
-    except BadRequestError as error:
-        log.warning("bad request", extra={"verb": verb, "error": str(error)})
-        respond(400, error_reply(str(error)))
-        return None
+    def _read(self, verb: str, body: bytes, respond: Respond) -> Question | None:
+        """None after answering with a 400."""
+        try:
+            return read_question(body, self._settings.current.config.workload_labels)
+        except BadRequestError as error:
+            log.warning("bad request", extra={"verb": verb, "error": str(error)})
+            respond(400, error_reply(str(error)))
+            return None

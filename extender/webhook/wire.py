@@ -45,7 +45,7 @@ class Question(msgspec.Struct, frozen=True, gc=False):
     """The Node objects as they came, if the scheduler is not `nodeCacheCapable`."""
 
 
-def read_question(body: bytes) -> Question:
+def read_question(body: bytes, label_keys: Sequence[str] = ()) -> Question:
     """Raises `BadRequestError`."""
     try:
         arguments = _ARGUMENTS.decode(body)
@@ -56,7 +56,7 @@ def read_question(body: bytes) -> Question:
     except RecursionError:
         raise BadRequestError("the JSON is nested too deeply") from None
     try:
-        pod = describe(arguments.pod)
+        pod = describe(arguments.pod, label_keys)
     except ValueError as error:
         raise BadRequestError(f"{error} - in the resources or constraints of `$.Pod`") from None
     try:

@@ -13,6 +13,9 @@ from extender.local import objects
 from extender.options import ServeOptions
 from sim.clock import system_clock
 
+SILENCE = object()
+"""The body of a reply that is begun and never goes on."""
+
 
 class ScriptedServer:
     """`answer(path, query)` gives a status and a body. It also lists fixed `nodes` and `pods`."""
@@ -23,9 +26,11 @@ class ScriptedServer:
         self.closing = threading.Event()
         self.watches = {path: [] for path in self.lists}
         """The bodies of the first watches. Later ones stay silent."""
+        self.refusing, self.version, self.token = set(), "1", None
+        """The paths that cannot be watched, the version of its lists, and the only token that it takes."""
 
     def __enter__(self):
-        reply_to = self._reply_to
+        reply_to, closing = self._reply_to, self.closing
 
         class Handler(BaseHTTPRequestHandler):
             def handle(self):
@@ -37,6 +42,9 @@ class ScriptedServer:
                 status, body = reply_to(url.path, dict(parse_qsl(url.query)), self.headers)
                 self.send_response_only(status)
                 self.end_headers()
+                if body is SILENCE:
+                    closing.wait()
+                    return
                 self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -64,13 +72,16 @@ class ScriptedServer:
 
     def _reply_to(self, path, query, headers):
         self.requests.append((path, query, headers))
+        if self.token and headers.get("Authorization") != f"Bearer {self.token}":
+            return 403, {"message": 'User "system:anonymous" cannot list'}
         if "watch" in query:
+            if path in self.refusing:
+                return 500, ""
             if self.watches[path]:
                 return 200, self.watches[path].pop(0)
-            self.closing.wait()
-            return 200, ""
+            return 200, SILENCE
         if path in self.lists:
-            return 200, {"metadata": {"resourceVersion": "1"}, "items": self.lists[path]}
+            return 200, {"metadata": {"resourceVersion": self.version}, "items": self.lists[path]}
         return self.answer(path, query)
 
 

@@ -9,23 +9,23 @@ from contextlib import aclosing
 import numpy as np
 
 from extender.cluster.mirror import Mirror
-from extender.cluster.workloads import workload_from_name, workload_of_owner
 from extender.config.schema import PrometheusConfig
 from extender.pacing import Pacer
-from extender.remote import RemoteError
+from extender.remote import PartialAnswerError, RemoteError
 from extender.sources.prometheus.client import Labels, PrometheusClient, Series, split_range
 from extender.sources.prometheus.grid import Grid, hourly
-from extender.sources.prometheus.queries import UsageQueries, pod_groups, usage_queries
+from extender.sources.prometheus.owners import Owners, naming_query
+from extender.sources.prometheus.queries import UsageQueries, pod_groups, selector_of, usage_queries
 from extender.sources.prometheus.source import matcher_for, pod_name
 from extender.telemetry.metrics import Metrics
 from sim.layout import CPU, HOUR_SECONDS, MEMORY, TICKS, Floats
 from sim.state.history import History, hour_of
+from sim.state.samples import within_allocatable
 
 log = logging.getLogger(__name__)
 
 MAX_HOURS_AT_ONCE = 24
 RETRY_SECONDS = (1.0, 300.0)
-OWNER_LABELS = ("namespace", "pod", "owner_kind", "owner_name")
 
 Pick = Callable[[UsageQueries], str]
 
@@ -59,6 +59,9 @@ class Backfill:
                     # The answers of a server to which the query was too much.
                     if error.status in (422, 503, 504):
                         self._points = max(min(self._points, self._series * self._steps(hours)) // 2, 1)
+                    # One store that is down must not hold up the hours that others have.
+                    if isinstance(error, PartialAnswerError):
+                        missing = missing[hours:] + missing[:hours]
                     await asyncio.sleep(delay)
                     delay = min(2 * delay, RETRY_SECONDS[1])
                 else:
@@ -87,7 +90,7 @@ class Backfill:
         matcher = await matcher_for(self._mirror.nodes, self._config.node_label, self._pacer)
         nodes: Grid[str] = Grid(start, self._step, steps)
         pods: Grid[tuple[str, str | None]] = Grid(start, self._step, steps)
-        owners: dict[str, str] = {}
+        owners = Owners(self._mirror.label_keys)
 
         async def read(pick: Pick, take: Callable[[list[Series]], None]) -> None:
             for part in self._parts(pick, start, steps):
@@ -101,17 +104,29 @@ class Backfill:
         def pod_on_node(labels: Labels) -> tuple[str, str | None]:
             return pod_name(labels), matcher.match(labels)
 
-        def take_owners(batch: list[Series]) -> None:
-            for series in batch:
-                if (name := pod_name(series.labels)) not in owners:
-                    owners[name] = workload_of_owner(*(series.labels.get(key, "") for key in OWNER_LABELS))
+        def each(take: Callable[[Labels], None]) -> Callable[[list[Series]], None]:
+            def take_all(batch: list[Series]) -> None:
+                for series in batch:
+                    take(series.labels)
+
+            return take_all
 
         await read(lambda of: of.node_cpu, lambda batch: nodes.add(batch, CPU, matcher.match))
         await read(lambda of: of.node_memory, lambda batch: nodes.add(batch, MEMORY, matcher.match))
         await read(lambda of: of.pod_cpu, lambda batch: pods.add(batch, CPU, pod_on_node))
         await read(lambda of: of.pod_memory, lambda batch: pods.add(batch, MEMORY, pod_on_node))
         if pods.row_of:
-            await read(lambda of: of.pod_owner, take_owners)
+            await read(lambda of: of.pod_owner, each(owners.take_owner))
+            await read(
+                lambda _: naming_query(owners.label_keys, selector_of(self._config)), each(owners.take_labels)
+            )
+        for kind, grid in (("node", nodes.values), ("pod", pods.values)):
+            cpu, memory = (np.isfinite(grid[:, resource]).any() for resource in (CPU, MEMORY))
+            if cpu != memory:
+                query = kind + ("Memory" if cpu else "Cpu")
+                log.warning(
+                    "backfill skips hours for which a query returned no series", extra={"query": query}
+                )
         self._series = max(len(pods.row_of), len(self._mirror.bound), len(self._mirror.nodes), 1)
         await self._pacer.run(self._store(nodes, pods, owners, first_hour, hours))
 
@@ -119,7 +134,7 @@ class Backfill:
         self,
         nodes: Grid[str],
         pods: Grid[tuple[str, str | None]],
-        owners: dict[str, str],
+        owners: Owners,
         first_hour: int,
         hours: int,
     ) -> Iterator[None]:
@@ -127,14 +142,18 @@ class Backfill:
         replicas: dict[str, list[int]] = {}
         explained = np.zeros_like(nodes.values)
         attributed = np.zeros(self._steps(hours), np.bool_)
+        renamed = {
+            pod.former_workload: pod.workload for pod in state.pods.placed.values() if pod.former_workload
+        }
+        yield
+        known = {*state.workloads, *renamed}
         for (name, node), row in pods.row_of.items():
             live = mirror.bound.get(mirror.uid_of.get(name, ""))
-            namespace, _, pod = name.partition("/")
-            workload = live.pod.workload if live else owners.get(name)
-            replicas.setdefault(
-                workload or workload_from_name(namespace, pod, state.workloads.row_of), []
-            ).append(row)
-            home = nodes.row_of.get(node or (live.node if live else ""))
+            workload = live.pod.workload if live else owners.workload_of(name, known, renamed)
+            replicas.setdefault(workload, []).append(row)
+            node = node or (live.node if live else "")
+            self._drop_impossible(pods.values[row], node, "pod")
+            home = nodes.row_of.get(node)
             if home is not None:
                 complete = np.isfinite(pods.values[row]).all(axis=0)
                 explained[home] += np.where(complete, pods.values[row], 0)
@@ -148,9 +167,23 @@ class Backfill:
         usable = attributed | (not np.isfinite(state.pods.sampled_at).any())
         for name, row in nodes.row_of.items():
             usage = nodes.values[row]
-            remainder = np.where(usable & (usage > 0), np.maximum(usage - explained[row], 0), np.nan)
+            self._drop_impossible(usage, name, "node")
+            reserved = (
+                state.nodes.reserved[state.nodes.row_of[name]]
+                if name in state.nodes
+                else np.zeros(2, np.float32)
+            )
+            in_use = within_allocatable(usage, reserved[:, None], explained[row])
+            remainder = np.where(usable & (usage > 0), np.maximum(in_use - explained[row], 0), np.nan)
             _backfill(state.remainders, name, remainder.astype(np.float32), first_hour, hours)
             yield
+
+    def _drop_impossible(self, usage: Floats, node: str, kind: str) -> None:
+        """Of `[resources, steps]`. Nothing is known of a node that is gone."""
+        row = self._mirror.state.nodes.row_of.get(node)
+        if row is not None and (impossible := usage > self._mirror.most_usage(np.array([row])).T).any():
+            usage[impossible] = np.nan
+            self._metrics.dropped.labels(kind).inc(int(impossible.any(axis=0).sum()))
 
 
 def _mean(replicas: Floats) -> Floats:

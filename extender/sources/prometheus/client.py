@@ -13,7 +13,14 @@ import msgspec
 
 from extender.config.schema import PrometheusConfig
 from extender.json_stream import CHUNK_BYTES, ArraySplitter
-from extender.remote import RemoteError, client_tls, remote_errors, require_ok
+from extender.remote import (
+    PartialAnswerError,
+    RemoteError,
+    client_tls,
+    may_use_proxy,
+    remote_errors,
+    require_ok,
+)
 
 __all__ = ["PrometheusClient", "Series", "split_range"]
 
@@ -45,6 +52,7 @@ class _Reply(msgspec.Struct):
     data: _Data | None = None
     error: str = ""
     warnings: list[str] | None = None
+    is_partial: bool = msgspec.field(default=False, name="isPartial")
 
 
 _SERIES = msgspec.json.Decoder(list[Series])
@@ -58,7 +66,10 @@ def split_range(start: int, end: int, step: int, max_steps: int = MAX_STEPS) -> 
 
 
 class PrometheusClient:
-    """An async context manager. Queries yield a few series at a time, and raise `RemoteError`."""
+    """An async context manager. Queries yield a few series at a time, and raise `RemoteError`.
+
+    Only its end shows that an answer is partial, so keep nothing of a query until then.
+    """
 
     def __init__(self, config: PrometheusConfig, timeout_seconds: float = 120) -> None:
         self._config = config
@@ -94,7 +105,9 @@ class PrometheusClient:
         url = f"{self._url}/api/v1/{route}"
         if self._session is None:
             connector = aiohttp.TCPConnector(ssl=self._tls)
-            self._session = aiohttp.ClientSession(connector=connector, timeout=self._timeout, trust_env=True)
+            self._session = aiohttp.ClientSession(
+                connector=connector, timeout=self._timeout, trust_env=may_use_proxy(url)
+            )
         splitter = ArraySplitter("result", _SERIES)
         with remote_errors(url):
             # GET, because the signing proxies and gateways in front of hosted services all pass it.
@@ -105,6 +118,10 @@ class PrometheusClient:
             reply = msgspec.json.decode(splitter.rest(), type=_Reply)
         if reply.status != "success" or reply.data is None:
             raise RemoteError(f"{url}: {reply.error or reply.status}")
+        # Thanos and remote reads warn of stores that failed. Prometheus' remarks on the query itself say so.
+        missing = [each for each in reply.warnings or () if not each.startswith("PromQL ")]
+        if missing or reply.is_partial:
+            raise PartialAnswerError(f"{url}: a partial answer: {'; '.join(missing[:3]) or 'isPartial'}")
         if reply.warnings:
             log.warning("Prometheus warns", extra={"warnings": reply.warnings[:3]})
         yield reply.data.result or []

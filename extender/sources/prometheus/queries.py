@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from extender.cluster.workloads import SUFFIX_CHARACTERS
+from extender.cluster.recurring import SUFFIX_CHARACTERS
 from extender.config.schema import PrometheusConfig
 
 __all__ = ["UsageQueries", "usage_queries"]
@@ -36,12 +36,15 @@ def pod_groups(count: int) -> list[str]:
     return [f'pod!~".*[{"".join(endings)}]"', *(f'pod=~".*[{some}]"' for some in endings)]
 
 
+def selector_of(config: PrometheusConfig) -> str:
+    return config.selector.strip().strip("{},")
+
+
 def usage_queries(config: PrometheusConfig, pods: str = "") -> UsageQueries:
     """The defaults, with those that the configuration overrides. A matcher in `pods` narrows only defaults."""
 
     def series(name: str, *matchers: str) -> str:
-        extra = config.selector.strip().strip("{},")
-        return f"{name}{{{','.join(filter(None, (*matchers, extra)))}}}"
+        return f"{name}{{{','.join(filter(None, (*matchers, selector_of(config))))}}}"
 
     def rate(counter: str) -> str:
         return f"rate({counter}[{config.rate_window_seconds}s])"
@@ -50,6 +53,9 @@ def usage_queries(config: PrometheusConfig, pods: str = "") -> UsageQueries:
     pod = f"namespace,pod,{node}"
     busy = series("node_cpu_seconds_total", 'mode!~"idle|iowait|steal"')
     total, available = series("node_memory_MemTotal_bytes"), series("node_memory_MemAvailable_bytes")
+    # Huge pages are never available, used or not, and are no part of a node's allocatable memory.
+    of_one_size = f"{series('node_memory_HugePages_Total')} * {series('node_memory_Hugepagesize_bytes')}"
+    huge_pages = f"({series('node_memory_Hugetlb_bytes')} or {of_one_size})"
     # The root cgroup stands in for node-exporter. Pod-level series have no container, and pause has none
     # or "POD". The inner `max` counts once what two jobs scrape, or what lingers after a restart.
     root, real = ('id="/"',), ('container!=""', 'container!="POD"', 'pod!=""', pods)
@@ -60,7 +66,8 @@ def usage_queries(config: PrometheusConfig, pods: str = "") -> UsageQueries:
         or f"sum by ({node}) (max by ({node},cpu,mode) ({rate(busy)}))"
         f" or max by ({node}) ({rate(series(cpu, *root))})",
         own.node_memory
-        or f"max by ({node}) ({total} - {available}) or max by ({node}) ({series(memory, *root)})",
+        or f"max by ({node}) ({total} - {available} - {huge_pages}) or max by ({node}) ({total} - {available})"
+        f" or max by ({node}) ({series(memory, *root)})",
         own.node_time
         or f"max by ({node}) (timestamp({available}))"
         f" or max by ({node}) (timestamp({series(memory, *root)}))",

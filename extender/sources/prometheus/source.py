@@ -8,6 +8,7 @@ from itertools import chain, islice
 from extender.cluster.mirror import KnownNode
 from extender.config.schema import PrometheusConfig
 from extender.pacing import Pacer
+from extender.remote import RemoteError
 from extender.sources.prometheus.client import Labels, PrometheusClient
 from extender.sources.prometheus.matching import NodeMatcher
 from extender.sources.prometheus.queries import usage_queries
@@ -46,13 +47,22 @@ class PrometheusSource(MetricSource):
             ("node", matcher.name_or_label, (queries.node_cpu, queries.node_memory, queries.node_time)),
             ("pod", pod_name, (queries.pod_cpu, queries.pod_memory, queries.pod_time)),
         ]
+        empty: list[str] = []
         for kind, naming, three in kinds:
             cpu, memory, time = [await self._highest(query, now, naming) for query in three]
+            # Without any series of pods, their usage counts as their nodes'.
+            if kind == "node" or cpu or memory:
+                answers = zip(("Cpu", "Memory", "Time"), three, (cpu, memory, time), strict=True)
+                empty += [
+                    f"{kind}{part} returned no series: {query}" for part, query, found in answers if not found
+                ]
             remaining = chain(cpu, (name for name in memory if name not in cpu))
             while names := list(islice(remaining, SAMPLES_PER_PIECE)):
                 nan = math.nan
                 values = [(cpu.get(name, nan), memory.get(name, nan), time.get(name, nan)) for name in names]
                 yield Samples.of(kind, names, values)
+        if empty:
+            raise RemoteError("; ".join(f"the query {each}" for each in empty))
 
     async def _highest(self, query: str, now: float, naming: Naming) -> dict[str, float]:
         """Two series for one node or pod are two views of it, not two parts."""

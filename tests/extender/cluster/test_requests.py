@@ -1,3 +1,4 @@
+import math
 from functools import partial
 
 import pytest
@@ -5,6 +6,7 @@ import yaml
 
 from extender.cluster.quantity import thousandths, usage_amount
 from extender.cluster.requests import asks_for_devices, effective
+from extender.cluster.workloads import describe
 from extender.local import SchedulerProcess, objects, wait_until
 from sim.layout import GIB, MIB
 from tests.extender.offline import as_pod
@@ -76,6 +78,7 @@ FORMS = {
     "250m": 0.25, "1500000u": 1.5, "1000000n": 0.001, "1n": 0.001,
     "2k": 2e3, "3M": 3e6, "4G": 4e9, "1T": 1e12, "1P": 1e15, "1E": 1e18,
     "1Ki": 1024, "1.5Mi": 1.5 * MIB, "2Gi": 2 * GIB, "1Ti": 2**40, "1Pi": 2**50, "1Ei": 2**60,
+    "1e12000": 2.0**63, "9e2147483647": 2.0**63, "1e-12000": 0.001, "0e99999": 0,
 }  # fmt: skip
 
 
@@ -90,6 +93,24 @@ def test_every_form_of_quantity(text, amount):
 def test_what_is_no_quantity_is_named(text):
     with pytest.raises(ValueError, match=r"is not a quantity|is negative"):
         thousandths(text)
+
+
+def limited(cpu=None, **more):
+    return {"name": "c", "resources": {"limits": {"cpu": cpu} if cpu else {}}, **more}
+
+
+@pytest.mark.parametrize(
+    ("spec", "cores"),
+    [
+        ({"containers": [limited("1"), limited("500m")]}, 1.5),
+        ({"containers": [limited("1"), limited()]}, math.inf),
+        ({"containers": [limited("1")], "initContainers": [limited(restartPolicy="Always")]}, math.inf),
+        ({"containers": [limited("1")], "initContainers": [limited()]}, 1),
+        ({"containers": [limited()], "resources": {"limits": {"cpu": "2"}}}, 2),
+    ],
+)
+def test_a_pod_is_capped_only_if_all_that_runs_in_it_is(spec, cores):
+    assert describe(pod(**spec)).caps == (cores, math.inf)
 
 
 def test_memory_in_thousandths_rounds_up_to_bytes():

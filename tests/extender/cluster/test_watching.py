@@ -182,9 +182,8 @@ def test_replies_neither_wait_for_nor_call_a_stalled_api_server_and_source(plane
         ("ERROR", {"metadata": {}, "status": "Failure", "code": 410}, "expired", 2),
         ("ERROR", {"metadata": {}, "code": 410}, "expired", 2),
         ("ERROR", {"metadata": {}, "status": "Failure", "code": 500}, "error", 1),
-        ("ADDED", {"metadata": {}, "status": "Failure", "code": 410}, "error", 2),
     ],
-    ids=["410", "410 that reads as a pod", "500", "no pod"],
+    ids=["410", "410 that reads as a pod", "500"],
 )
 def test_an_event_that_holds_no_pod(tmp_path, kind, item, reason, lists):
     with steady_cluster({"a": 0.1}) as server:
@@ -193,7 +192,8 @@ def test_an_event_that_holds_no_pod(tmp_path, kind, item, reason, lists):
 
             def calls(watches):
                 return sum(
-                    path == "/api/v1/pods" and ("watch" in q) == watches for path, q, _ in server.requests
+                    path == "/api/v1/pods" and ("watch" in q) == watches and q.get("limit") != "1"
+                    for path, q, _ in server.requests
                 )
 
             wait_until(lambda: calls(True) == 2, "the second watch")

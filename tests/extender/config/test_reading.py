@@ -21,7 +21,7 @@ def plain(config):
 
 
 def test_the_version_1_sample_is_read_as_written():
-    assert plain(read(SAMPLE)) == yaml.safe_load(SAMPLE)
+    assert plain(read(SAMPLE)) == yaml.safe_load(SAMPLE) | {"workloadLabels": []}
 
 
 def test_the_documented_defaults_are_the_defaults():

@@ -1,3 +1,4 @@
+import errno
 import io
 from pathlib import Path
 
@@ -146,3 +147,43 @@ def test_a_replica_that_is_never_asked_keeps_the_same_history_and_answers_alike(
             shares["nightly"] = 0.2
         assert standby.service.state.remainders.hours_known(np.array([0, 1])).tolist() == [4, 4]
         assert scores(standby, pod, shares) == scores(leader, pod, shares) != {}
+
+
+@pytest.mark.parametrize("days_off", [30, -30, 6, -1])
+def test_a_run_with_a_wrong_clock_is_warned_of_and_leaves_the_saved_history_whole(tmp_path, caplog, days_off):
+    save_history(tmp_path, lived_in())
+    clock = ManualClock(NOW + days_off * DAY_SECONDS)
+    for _ in range(2):
+        with (
+            steady_cluster({"n0": 0.5}, clock) as server,
+            server.extender(tmp_path, clock, state_dir=tmp_path),
+        ):
+            pass
+    # Six days may simply have passed.
+    assert any("by our clock" in each.message for each in caplog.records) == (days_off != 6)
+    state = loaded(tmp_path)
+    cores = state.workloads.week(np.array([state.workloads.row_of[WEB.workload]]))[0][0, CPU]
+    assert (cores[0], cores[-29:].tolist()) == (30, list(range(1, 30)))
+
+
+def test_a_file_that_merely_cannot_be_read_stays_and_is_taken_up_when_it_can(tmp_path, monkeypatch):
+    save_history(tmp_path, lived_in())
+    saved, clock, read_bytes = (tmp_path / FILE_NAME).read_bytes(), ManualClock(NOW), Path.read_bytes
+
+    def failing(path):
+        if path.name == FILE_NAME:
+            raise OSError(errno.EIO, "Input/output error")
+        return read_bytes(path)
+
+    monkeypatch.setattr(Path, "read_bytes", failing)
+    with (
+        steady_cluster({"new": 0.5}, clock) as server,
+        server.extender(tmp_path, clock, state_dir=tmp_path) as extender,
+    ):
+        extender.run(extender.service.save())
+        assert metric(extender, "history_saves_total", result="error") == 1
+        assert metric(extender, "history_corrupt_files_total") == 0
+        monkeypatch.undo()
+        assert (tmp_path / FILE_NAME).read_bytes() == saved
+    state = loaded(tmp_path)
+    assert set(state.remainders) == {"n0", "new"} and state.workloads.hours_known(np.array([0])) == 30

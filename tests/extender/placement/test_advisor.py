@@ -42,6 +42,14 @@ def test_pods_that_are_left_alone_get_no_points_no_filter_and_still_count(detail
     assert sum(extender.pod_counts().values()) == 1
 
 
+@pytest.mark.parametrize("resource", ["vpc.amazonaws.com/pod-eni", "devices.kubevirt.io/kvm"])
+def test_a_pod_that_asks_for_a_device_that_is_no_accelerator_is_steered_like_any_other(resource):
+    plain = Offline(SHARES).prioritize(objects.pod("web", 1))
+    assert plain and Offline(SHARES).prioritize(objects.pod("web", 1, extended={resource: 1})) == plain
+    listed = Offline(SHARES, acceleratorResources=[resource])
+    assert listed.prioritize(objects.pod("web", 1, extended={resource: 1})) == {}
+
+
 def test_an_extended_resource_that_is_no_accelerator_does_not_cost_a_node_its_points():
     extender = Offline({"hot": 0.95})
     extender.add_node(

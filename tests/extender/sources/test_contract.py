@@ -3,6 +3,7 @@
 import time
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
 from extender.local import Usage, objects
@@ -109,3 +110,31 @@ def test_a_kubelet_with_an_unknown_certificate_is_read_only_when_that_is_allowed
             reading()
         assert reading(caFile=str(stranger.certificate))
         assert reading(insecureSkipVerify=True)
+
+
+@pytest.mark.parametrize("source", [metrics_api, kubelet, prometheus])
+@pytest.mark.parametrize(
+    "reserved", [(0, 0), (1, 4 * GIB), (5.5, 19 * GIB)], ids=["none", "some", "more than is used"]
+)
+def test_the_present_tick_is_the_sample_without_what_is_set_aside_plus_young_pods(
+    plane, start, source, reserved
+):
+    clock = ManualClock(NOW - 600)
+    with source(plane, clock) as (metrics, status):
+        node = objects.node("n0")
+        capacity = {"cpu": str(16 + reserved[0]), "memory": str(64 * GIB + reserved[1])}
+        node["status"] |= status | {"capacity": capacity}
+        plane.client.create(node)
+        for name in ("web", "resting", "unmeasured"):
+            plane.client.create(objects.pod(name, node_name="n0"))
+        extender = start(clock, {"metrics": metrics})
+        clock.seconds = NOW - 10  # within a scrape interval of the last sample, beyond which rate() sags
+        young = plane.client.create(objects.pod("young", 2, 8 * GIB, node_name="n0"))["metadata"]["uid"]
+        extender.catch_up()
+        extender.poll()
+
+    state = extender.service.state
+    in_use = np.maximum(np.subtract(NODE, reserved), np.add(PODS["web"], PODS["resting"]))
+    added = state.profile(state.pods.placed[state.pods.row_of[young]])[:, 0]
+    assert added.all()
+    assert state.nodes.shares[0, :, 0] * [16, 64 * GIB] == pytest.approx(in_use + added, rel=1e-3)

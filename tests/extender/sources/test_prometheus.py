@@ -282,7 +282,8 @@ def test_a_rotating_bearer_token_and_extra_headers_are_sent(cluster, tmp_path):
     settings = {"bearerTokenFile": str(token), "headers": {"X-Scope-OrgID": "tenant"}}
     with serving(cluster, tmp_path, f"{cluster.url}/behind/a/gateway/", **settings) as extender:
         token.write_text("second")
-        extender.poll()
+        with pytest.raises(RemoteError, match="returned no series"):
+            extender.poll()
     sent = [
         (headers["Authorization"], headers["X-Scope-OrgID"])
         for path, _, headers in cluster.requests
