@@ -39,7 +39,7 @@ def named_by_hand(value_of: Lookup, label_keys: Sequence[str]) -> str | None:
 def named_by_controller(value_of: Lookup) -> str | None:
     """In the form that Airflow gives to the names of its pods, so that a pod's name alone can find it."""
     for keys in BY_LABELS:
-        if all(values := [value_of(key) or "" for key in keys]):
+        if value_of(keys[0]) and all(values := [value_of(key) or "" for key in keys]):
             return "-".join(_of_run(re.sub(r"[^a-z0-9]+", "-", each.lower()).strip("-")) for each in values)
     return None
 

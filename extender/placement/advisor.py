@@ -73,8 +73,8 @@ class Advisor:
             return "not_following"
         if opts_out(item):
             return "opted_out"
-        rules = pod.constraints
-        if rules.claims_devices or any(self._mirror.is_accelerator(name) for name, _ in rules.other_requests):
+        others = pod.constraints.other_requests
+        if pod.constraints.claims_devices or (others and any(map(self._mirror.is_accelerator, dict(others)))):
             return "extended_resources"
         if not len(rows):
             return "no_known_nodes"

@@ -120,12 +120,8 @@ class Journal:
 
     def settle(self, name: str, pod: Pod, node_name: str) -> None:
         """Note where a pod landed. It may still be charged to the node that we guessed."""
-        entry, metrics, nodes, pods = (
-            self._entries.get(name),
-            self._metrics,
-            self._state.nodes,
-            self._state.pods,
-        )
+        entry, metrics = self._entries.get(name), self._metrics
+        nodes, pods = self._state.nodes, self._state.pods
         if not entry or entry.decision.uid != pod.uid or node_name not in nodes:
             return
         decision = entry.decision

@@ -8,7 +8,6 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, asinh, floor, rint
-from libc.stdlib cimport qsort
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
@@ -135,8 +134,24 @@ cdef inline double danger_of(float cost) noexcept:
     return POINTS_PER_UNIT * asinh(cost / RISK_UNIT)
 
 
-cdef int ascending(const void* one, const void* other) noexcept nogil:
-    return ((<const double*>one)[0] > (<const double*>other)[0]) - ((<const double*>one)[0] < (<const double*>other)[0])
+cdef (double, double, double) first_gap(const double* scale, Py_ssize_t size) noexcept:
+    """The lowest danger, the last before a wide gap within the scale, and that gap's excess. It needs no sorting."""
+    cdef Py_ssize_t at
+    cdef double lowest = INFINITY, highest = -INFINITY, near, reach, beyond
+    for at in range(size):
+        lowest, highest = min(lowest, scale[at]), max(highest, scale[at])
+    near = lowest
+    while near < min(highest, lowest + MOST_POINTS):
+        reach, beyond = near, highest
+        for at in range(size):
+            if scale[at] - near <= MOST_POINTS / 2:
+                reach = max(reach, scale[at])
+            else:
+                beyond = min(beyond, scale[at])
+        if reach == near:
+            return lowest, near, max(beyond - near - max(MOST_POINTS / 2, MOST_POINTS - (highest - beyond)), 0)
+        near = reach
+    return lowest, INFINITY, 0
 
 
 cdef points_for(Candidates nodes, positions, costs):
@@ -144,7 +159,7 @@ cdef points_for(Candidates nodes, positions, costs):
     cdef Py_ssize_t at, row, size = 0, count = len(positions)
     cdef const int64_t* reached = ints(positions, count)
     cdef const float* risks = floats(costs, count)
-    cdef double cores, zero, earned, all_cores = 0, highest = -INFINITY, best = 0, near = INFINITY, excess = 0
+    cdef double cores, zero, earned, lowest, near, excess, all_cores = 0, highest = -INFINITY, best = 0
     cdef bint any_size, cool = nodes.any_cool()
     result, spare = zeros(nodes.count, cnp.NPY_FLOAT64), zeros(2 * count, cnp.NPY_FLOAT64)
     cdef double* given = doubles(result, nodes.count)
@@ -162,17 +177,12 @@ cdef points_for(Candidates nodes, positions, costs):
                 size += 1
     if not size:
         return result
-    qsort(scale, size, sizeof(double), ascending)
-    for at in range(1, size):
-        if scale[at] - scale[at - 1] > MOST_POINTS / 2:
-            near = scale[at - 1]
-            excess = max(scale[at] - near - max(MOST_POINTS / 2, MOST_POINTS - (scale[size - 1] - scale[at])), 0)
-            break
+    lowest, near, excess = first_gap(scale, size)
     for at in range(count):
         if danger[at] > near:
             danger[at] = max(danger[at] - excess, near)
         highest = max(highest, danger[at])
-    zero = min(highest, scale[0] + MOST_POINTS)
+    zero = min(highest, lowest + MOST_POINTS)
     for at in range(count):
         # NaN passes every test, and so reaches the caller.
         earned = rint(zero - danger[at])

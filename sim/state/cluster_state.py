@@ -177,28 +177,26 @@ class ClusterState:
             workloads.inherit(row, workloads.row_of[pod.former_workload])
         workloads.requests[row, CPU], workloads.requests[row, MEMORY] = pod.assumed_requests
         workloads.wanted_at[row] = self.now
-        if self.forecasting and not workloads.has_forecast[row]:
+        if self.forecasting and not workloads.has_forecast.item(row):
             self._forecast(np.array([row]))
         return row
 
     def _count(self, pod: Pod, row: int, sign: int) -> None:
         """Add a pod to the totals of its node and its workload, or with a sign of -1 take it off."""
-        nodes, pods, node, workload = (
-            self.nodes,
-            self.pods,
-            self.pods.node.item(row),
-            self.pods.workload.item(row),
-        )
+        nodes, pods, replicas = self.nodes, self.pods, self.workloads.pod_count
+        node, workload = pods.node.item(row), pods.workload.item(row)
         members = nodes.pods[node]
         (members.add if sign > 0 else members.remove)(row)
         self._edits += 1
         nodes.pod_count[node], nodes.edited[node] = len(members), self._edits
-        self.workloads.pod_count[workload] += sign
+        replicas[workload] = replicas.item(workload) + sign
         self._topology.note(pod.constraints, node, sign)
-        for totals, amounts in ((nodes.requested, pod.requests), (nodes.stand_ins, pod.stand_ins)):
-            for resource, amount in enumerate(amounts):
-                if amount or not members:  # an empty node is left with no rounding error
-                    totals[node, resource] = totals.item(node, resource) + sign * amount if members else 0
+        if members:
+            _add(nodes.requested, node, pod.requests, sign)
+            if any(pod.stand_ins):
+                _add(nodes.stand_ins, node, pod.stand_ins, sign)
+        else:  # an empty node is left with no rounding error
+            nodes.requested[node] = nodes.stand_ins[node] = 0
         if not self.forecasting or pods.in_remainder.item(row):
             return
         if isnan(pods.present.item(row, CPU)):
@@ -320,3 +318,8 @@ class ClusterState:
 
 def _pieces(rows: Ints, size: int) -> Iterator[Ints]:
     return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _add(totals: Doubles, node: int, amounts: tuple[float, float], sign: int) -> None:
+    totals[node, CPU] = totals.item(node, CPU) + sign * amounts[CPU]
+    totals[node, MEMORY] = totals.item(node, MEMORY) + sign * amounts[MEMORY]
