@@ -2,8 +2,8 @@
 
 Between two pods the processor forgets our code, and then each call into numpy costs ten microseconds or more,
 however small its arrays. So a step that runs for every pod has a twin in Cython, if `make bench-twins` shows
-that it saves a tenth of the extender's CPU time. The Python code defines what a twin does, and runs where that
-is missing or DOVETAIL_COMPILE is `no`.
+that the extender needs a twentieth more CPU time without it. The Python code defines what a twin does, and runs
+where that is missing or DOVETAIL_COMPILE is `no`.
 """
 
 import os
