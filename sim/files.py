@@ -1,4 +1,4 @@
-"""Writing a file so that a crash or a full disk leaves the old one whole, and reading a pipe as a file."""
+"""Writing a file so that a crash leaves the old one whole, reading a pipe as a file, and the cache's place."""
 
 import os
 import shutil
@@ -9,6 +9,13 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from sim.errors import UserError
+
+
+def cache_folder() -> Path:
+    """`$DOVETAIL_CACHE_DIR`, else `dovetail` in the user's cache. It may be deleted at any time."""
+    if chosen := os.environ.get("DOVETAIL_CACHE_DIR"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "dovetail"
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from sim.errors import UserError
+from sim.files import cache_folder
 
 __all__ = ["KUBERNETES", "FetchError", "UnsupportedPlatformError", "cache_folder", "is_fetched", "program"]
 
@@ -33,13 +34,6 @@ class FetchError(UserError):
 
 class UnsupportedPlatformError(FetchError):
     """conda-forge has no build of a program for this operating system and processor."""
-
-
-def cache_folder() -> Path:
-    """`$DOVETAIL_CACHE_DIR`, else `dovetail` in the user's cache. It may be deleted at any time."""
-    if chosen := os.environ.get("DOVETAIL_CACHE_DIR"):
-        return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "dovetail"
 
 
 def is_fetched(name: str, version: str | None = None) -> bool:

@@ -11,6 +11,7 @@ from sim.traces.google import read_google
 from sim.traces.gwa import read_gwa
 from sim.traces.plain_csv import no_header, read_plain_csv
 from sim.traces.recording import read_recording
+from sim.traces.remembering import remembered
 from sim.traces.resampling import Series, resample
 from sim.traces.splitting import split_by_other_columns
 from sim.traces.trace import Trace
@@ -32,13 +33,16 @@ def read_trace(path: Path | str) -> Trace:
     docs/traces.md describes the kinds.
     """
     with as_file(Path(path)) as file:
-        return read_recording(file).trace() if is_tensor_file(file) else _read_texts(file)
+        if is_tensor_file(file):
+            return read_recording(file).trace()
+        texts = _files(file)
+        return remembered(file.resolve().name, texts, lambda: _read_texts(file, texts))
 
 
-def _read_texts(path: Path) -> Trace:
+def _read_texts(path: Path, files: list[Path]) -> Trace:
     parts: list[Series] = []
     first_of: dict[_Reader, Path] = {}
-    for file in _files(path):
+    for file in files:
         reader, series = _read(file)
         first_of.setdefault(reader, file)
         if len(first_of) > 1:
