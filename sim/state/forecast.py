@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sim.layout import CPU, HOUR_SECONDS, TICKS, Floats, Ints
+from sim.layout import CPU, HOUR_SECONDS, RESOURCES, TICKS, Floats, Ints
 from sim.state.history import History
 
 __all__ = ["forecast"]
@@ -18,6 +18,8 @@ PRESENT_SECONDS = HOUR_SECONDS
 # than this (1 - correlation), and by less than this share of what it does unmoved.
 MOST_MISMATCH, MOST_OF_UNMOVED = 0.1, 0.25
 _HOURS_MOVED = (np.arange(24)[:, None] + (-1, 0, 1)) % 24
+# numpy compares with an array several times faster than with a number.
+_NOTHING = np.zeros((len(RESOURCES), TICKS), np.float32)
 
 
 def forecast(history: History, rows: Ints, fallback: Floats | float, now: float) -> tuple[Floats, Floats]:
@@ -42,7 +44,7 @@ def forecast(history: History, rows: Ints, fallback: Floats | float, now: float)
     week = history.rhythm.take(rows, axis=0)
     week += (typical + LEVEL_SHIFT * (level - typical))[..., None]
     np.copyto(week[..., 0], level, where=recent)
-    return np.maximum(week, 0, out=week), np.fmax(history.highest.take(rows, axis=0), level)
+    return np.maximum(week, _NOTHING, out=week), np.fmax(history.highest.take(rows, axis=0), level)
 
 
 def hourly_value(mean: Floats, peak: Floats, share: Floats) -> Floats:

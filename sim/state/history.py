@@ -96,8 +96,12 @@ class History(Table):
 
     def week(self, rows: Ints) -> tuple[Floats, Floats]:
         """Means and peaks by tick: tick 0 is the present hour, tick t the hour a week before `now + t`."""
-        shift = -((self.hour or 0) % TICKS)
-        return np.roll(self.mean[rows], shift, axis=-1), np.roll(self.peak[rows], shift, axis=-1)
+        slot = (self.hour or 0) % TICKS
+        mean, peak = (
+            np.concatenate([ring[rows, :, slot:], ring[rows, :, :slot]], axis=-1)
+            for ring in (self.mean, self.peak)
+        )
+        return mean, peak
 
     def hours_known(self, rows: Ints) -> Ints:
         known: Ints = np.isfinite(self.mean[rows, 0]).sum(axis=-1)

@@ -8,6 +8,7 @@ from sim.layout import CPU, DEFAULT_REQUESTS, MIB, Bools, Doubles, Floats, Ints
 from sim.state.history import History
 from sim.state.nodes import Nodes
 from sim.state.pods import Pods, Workloads
+from sim.state.table import put_rows
 
 # A pod without metrics of its own is taken to show in its node's samples once it is this much older.
 SETTLING_SECONDS = 120.0
@@ -31,8 +32,7 @@ def take_samples(table: Nodes | Pods, rows: Ints, usage: Floats | Doubles, at: D
     for amounts in usage.T:
         good &= (amounts >= 0) & (amounts <= LARGEST_AMOUNT)
     rows = rows[good]
-    for resource, amounts in enumerate(usage.T):
-        table.usage[:, resource][rows] = amounts[good]
+    put_rows(table.usage, rows, usage.compress(good, axis=0))
     table.sampled_at[rows] = at[good] if isinstance(at, np.ndarray) else at
     table.unrecorded[rows] = True
     return rows
@@ -57,12 +57,13 @@ def absorb_pods(
         of_pod = pods.workload[rows]
         latest = np.stack([pods.usage.take(rows, axis=0), workloads.latest.take(of_pod, axis=0)], axis=1)
         before = pods.smoothed.take(rows, axis=0)
-        pods.smoothed[rows] = smoothed = np.where(
-            np.isnan(before), latest, before + weight * (latest - before)
-        )
-        noise = np.fmax(NOISE_SHARE * workloads.typical.take(of_pod, axis=0), NOISE)
+        smoothed = np.where(np.isnan(before), latest, before + weight * (latest - before))
+        put_rows(pods.smoothed, rows, smoothed)
         starting = np.clip(1 - (now - pods.placed_at[rows]) / STARTING_SECONDS, 0, 1)
-        pods.level[rows] = np.fmax((smoothed[:, 0] + noise) / (smoothed[:, 1] + noise), starting[:, None])
+        for resource, least in enumerate(NOISE):
+            noise = np.fmax(NOISE_SHARE * workloads.typical[:, resource][of_pod], least)
+            own, usual = smoothed[:, :, resource].T
+            pods.level[:, resource][rows] = np.fmax((own + noise) / (usual + noise), starting)
         yield
 
 
@@ -105,4 +106,7 @@ def within_allocatable(usage: Floats, reserved: Floats, of_pods: Floats | Double
 
 def sum_by(groups: Ints, amounts: Floats | Doubles, size: int) -> Doubles:
     """`[size, resources]`, from `[groups, resources]`."""
-    return np.stack([np.bincount(groups, column, size) for column in amounts.T], axis=1, dtype=np.float64)
+    sums = np.empty((size, amounts.shape[1]))
+    for index, column in enumerate(amounts.T):
+        sums[:, index] = np.bincount(groups, column, size)
+    return sums

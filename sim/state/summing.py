@@ -10,6 +10,10 @@ from sim.state.history import History
 from sim.state.nodes import Nodes
 from sim.state.pods import Pods, Workloads
 from sim.state.samples import sum_by
+from sim.state.table import put_rows
+
+# Sifting the table of all pods is about this many times quicker, for each, than walking the nodes' own sets.
+SIFTING_GAIN = 20
 
 
 def pod_forecasts(pods: Pods, workloads: Workloads, rows: Ints | int) -> tuple[Floats, Floats]:
@@ -29,17 +33,16 @@ def sum_nodes(
 
     A measured node's present tick is its sample, plus the pods too young to show in it, less those that left since.
     """
-    homes = np.repeat(np.arange(len(rows)), nodes.pod_count[rows])
-    members = np.fromiter(
-        chain.from_iterable(map(nodes.pods.__getitem__, rows.tolist())), np.int64, len(homes)
-    )
+    members, homes = _members(nodes, pods, rows)
     counted = ~pods.in_remainder[members]
     members, homes = members[counted], homes[counted]
     of_pod = pods.workload[members]
     level, caps = pods.level.take(members, axis=0), pods.caps.take(members, axis=0)
-    measured = (pods.sampled_at[members] >= oldest)[:, None]
-    present = np.where(measured, pods.usage.take(members, axis=0), level * workloads.forecast[of_pod, :, 0])
-    pods.present[members] = present = np.minimum(present, caps)
+    present = pods.usage.take(members, axis=0)
+    unmeasured = np.flatnonzero(pods.sampled_at[members] < oldest)
+    present[unmeasured] = level[unmeasured] * workloads.forecast[of_pod[unmeasured], :, 0]
+    present = np.minimum(present, caps)
+    put_rows(pods.present, members, present)
     ceilings = np.minimum(np.maximum(workloads.ceiling.take(of_pod, axis=0) * level, present), caps)
     ceiling = sum_by(homes, ceilings, len(rows)).astype(np.float32)
 
@@ -58,15 +61,30 @@ def sum_nodes(
     series = np.array([remainders.row_of.get(str(nodes.keys[node]), -1) for node in rows.tolist()])
     known = series >= 0
     remainder, remainder_ceiling = forecast(remainders, series[known], 0.0, now)
-    amounts[known] += remainder
-    ceiling[known] += remainder_ceiling
+    having = slice(None) if known.all() else known
+    amounts[having] += remainder
+    ceiling[having] += remainder_ceiling
 
-    young = ~pods.shown[members]
+    young = np.flatnonzero(~pods.shown[members])
     sampled = np.maximum(nodes.in_use[rows] - nodes.departed[rows], 0) + sum_by(
         homes[young], present[young], len(rows)
     )
     np.copyto(amounts[..., 0], sampled, where=~nodes.stale[rows, None] & np.isfinite(sampled))
     return amounts, np.maximum(ceiling, amounts[..., 0])
+
+
+def _members(nodes: Nodes, pods: Pods, rows: Ints) -> tuple[Ints, Ints]:
+    """The pods on these nodes, and the position of each one's node among them."""
+    counts = nodes.pod_count[rows]
+    if counts.sum() * SIFTING_GAIN < len(pods.node):
+        members = np.fromiter(chain.from_iterable(map(nodes.pods.__getitem__, rows.tolist())), np.int64)
+        return members, np.repeat(np.arange(len(rows)), counts)
+    # The extra place is for free rows, whose node is -1.
+    positions = np.full(len(nodes.used) + 1, -1)
+    positions[rows] = np.arange(len(rows))
+    homes = positions.take(pods.node)
+    members = np.flatnonzero(homes >= 0)
+    return members, homes[members]
 
 
 def _weighted_sum(forecasts: Floats, of_pod: Ints, weights: Floats, homes: Ints, count: int) -> Floats:
@@ -75,6 +93,7 @@ def _weighted_sum(forecasts: Floats, of_pod: Ints, weights: Floats, homes: Ints,
     places, weeks = homes * len(workloads) + column, forecasts.take(workloads, axis=0)
     amounts = np.empty((count, len(RESOURCES), TICKS), np.float32)
     for resource, each in enumerate(weights.T):
-        matrix = np.bincount(places, each, count * len(workloads)).astype(np.float32)
-        amounts[:, resource] = matrix.reshape(count, len(workloads)) @ weeks[:, resource]
+        matrix = np.zeros((count, len(workloads)), np.float32)
+        np.add.at(matrix.reshape(-1), places, each)
+        np.matmul(matrix, weeks[:, resource], out=amounts[:, resource])
     return amounts

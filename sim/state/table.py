@@ -71,3 +71,10 @@ class Table:
             new = np.full((self._room, *old.shape[1:]), blank, old.dtype)
             new[: len(old)] = old
             setattr(self, name, new)
+
+
+def put_rows(column: NDArray[Any], rows: NDArray[np.int64], values: NDArray[Any]) -> None:
+    """`column[rows] = values`, which numpy does many times slower where a row is only a few numbers."""
+    whole_row = np.dtype((np.void, column[0].nbytes))
+    given = np.ascontiguousarray(values, column.dtype)
+    column.reshape(-1).view(whole_row)[rows] = given.reshape(-1).view(whole_row)
