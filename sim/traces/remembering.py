@@ -33,7 +33,9 @@ def remembered(name: str, files: Sequence[Path], parse: Callable[[], Trace]) -> 
     with suppress(UserError):
         header, arrays = read_tensor_file(place, FORMAT, VERSION)
         workloads, start = json.loads(header["axes"])
-        return Trace(name, tuple(workloads), arrays["usage"], start, *map(arrays.get, _ARRAYS[1:]))
+        return Trace(
+            name, tuple(workloads), arrays["usage"], start, arrays.get("requests"), arrays.get("watts")
+        )
     trace = parse()
     with suppress(OSError):
         if place.name == _digest(files):
