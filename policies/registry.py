@@ -1,6 +1,7 @@
 """Policies by name."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf
 from pathlib import Path
 
@@ -30,7 +31,10 @@ _ZOOMING = {"balance": ZoomingPolicy, "pack": PackingPolicy}
 def dilation_policy(weights: Weights, options: PolicyOptions | None = None) -> Policy:
     """`dilation` with these weights."""
     options = options or PolicyOptions()
-    return _ZOOMING[options.objective]("dilation", weights.network, weights.kernel, options.beam)
+    network = weights.network
+    if options.objective == "pack":  # crowding spreads requests, which would undo the packing
+        network = replace(network, pairs=0 * network.pairs)
+    return _ZOOMING[options.objective]("dilation", network, weights.kernel, options.beam)
 
 
 def _greedy(options: PolicyOptions) -> Policy:

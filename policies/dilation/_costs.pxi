@@ -1,7 +1,7 @@
 # `Network`, `greedy_cost` and `job_size`, for one cell at a time.
 
 cdef float REQUEST_SIZE = risk.REQUEST_SIZE, LEAST_SIZE = risk.LEAST_SIZE, KNEE = greedy.KNEE
-cdef float SUSTAINED_SHARE = network.SUSTAINED_SHARE, SUSTAINED_RISK = network.SUSTAINED_RISK
+cdef float SUSTAINED_SHARE = network.SUSTAINED_SHARE
 
 
 cdef struct Totals:
@@ -91,7 +91,8 @@ cdef class NetworkCost(Cost):
 
     cdef object source
     cdef list arrays
-    # Units are padded to whole quads, with some of no value. Rows are the weightings, the mean, and padding.
+    # Units are padded to whole quads, with some of no value.
+    # Rows are the weightings that gates or pairs read, the mean, and padding.
     cdef Py_ssize_t knee_count, weightings, rows, units
     cdef const float* knees
     cdef const float* overload  # [resources, knees, TICKS + 1]
@@ -99,20 +100,31 @@ cdef class NetworkCost(Cost):
     cdef const float* gate_weights  # [resources, weightings + 1, GATES x units]: levels, then the request
     cdef const float* gate_bias
     cdef const float* room_values
+    cdef const float* pairs  # [resources, weightings + 1, resources], likewise
+    cdef const float* sustained
+    cdef float cell_pairs[RESOURCES * RESOURCES]
+    cdef float job_pairs[RESOURCES * RESOURCES]
     cdef float* levels  # [resources, rows]
     cdef float* cell_gates  # [resources, GATES x units]
     cdef float* job_gates
 
     def __cinit__(self, source):
-        knees, weightings, units = len(source.knees), source.tick_weights.shape[1], len(source.room_values)
+        knees, units = len(source.knees), len(source.room_values)
+        by_knee = source.overload.reshape(knees, RESOURCES, -1) @ source.tick_weights.T
+        pairs = source.pairs if len(source.pairs) else np.zeros((len(source.gate_weights), RESOURCES))
+        on_levels, on_requests = np.split(np.hstack([pairs, source.gate_weights]), [len(pairs) - RESOURCES])
+        on_levels = on_levels.reshape(RESOURCES, source.tick_weights.shape[1], -1)
+        read = on_levels.any(axis=(0, 2))
+        weightings = int(read.sum())
+        pairs, by_input = np.split(np.hstack([on_levels[:, read], on_requests[:, None]]), [RESOURCES], axis=2)
+        by_input = by_input.reshape(RESOURCES, weightings + 1, GATES, units)
         self.source, self.arrays, self.knee_count, self.weightings = source, [], knees, weightings
         self.rows, self.units = weightings // 4 * 4 + 4, (units + 3) // 4 * 4
         cdef Py_ssize_t gates = GATES * self.units
         rows = np.zeros((self.rows, TICKS + 1))
-        rows[:weightings], rows[weightings, :TICKS] = source.tick_weights.T, 1 / <double>TICKS
-        by_knee = source.overload.reshape(knees, RESOURCES, weightings) @ source.tick_weights.T
-        on_levels, on_requests = np.split(source.gate_weights, [RESOURCES * weightings])
-        by_input = np.hstack([each.reshape(RESOURCES, -1, GATES, units) for each in (on_levels, on_requests)])
+        rows[:weightings], rows[weightings, :TICKS] = source.tick_weights.T[read], 1 / <double>TICKS
+        self.sustained = self.keep(source.sustained, RESOURCES)
+        self.pairs = self.keep(pairs, RESOURCES * (weightings + 1) * RESOURCES)
         self.knees = self.keep(source.knees, knees)
         self.overload = self.keep(by_knee.swapaxes(0, 1), RESOURCES * knees * (TICKS + 1))
         self.tick_weights = self.keep(rows, self.rows * (TICKS + 1))
@@ -138,19 +150,21 @@ cdef class NetworkCost(Cost):
         self.job = job
         self.find_levels(job.usage, &job.totals)
         self.find_gates(&job.totals, self.job_gates)
+        self.find_pairs(&job.totals, self.job_pairs)
 
     cdef float of(self, const float* usage, const Totals* totals) noexcept:
         cdef Py_ssize_t resource
         cdef float rise, per_unit, mean, sustained = 0
         self.find_levels(usage, totals)
         self.find_gates(totals, self.cell_gates)
-        rise = self.loss_of_room(totals.per_unit)
+        self.find_pairs(totals, self.cell_pairs)
+        rise = self.loss_of_room(totals.per_unit) + self.rise_in_crowding(totals)
         for resource in range(RESOURCES):
             per_unit = totals.per_unit[resource]
             rise += self.rise_in_overload(resource, usage + resource * TICKS, totals.ceiling[resource], per_unit)
             mean = self.levels[resource * self.rows + self.weightings]
-            sustained += max(mean + self.job.mean[resource] * per_unit / 2 - SUSTAINED_SHARE, 0)
-        return rise / self.job_size(totals) + SUSTAINED_RISK * sustained
+            sustained += self.sustained[resource] * max(mean + self.job.mean[resource] * per_unit / 2 - SUSTAINED_SHARE, 0)
+        return rise / self.job_size(totals) + sustained
 
     cdef void find_levels(self, const float* usage, const Totals* totals) noexcept:
         """Four rows of both resources at once: eight sums that do not wait for one another."""
@@ -188,6 +202,29 @@ cdef class NetworkCost(Cost):
                 for level in range(last):
                     total += spread(levels[level]) * load(weights + level * gates + gate)
                 store(parts + resource * gates + gate, total)
+
+    cdef void find_pairs(self, const Totals* totals, float* parts) noexcept:
+        """What each resource adds to the factor of each requested share, likewise."""
+        cdef Py_ssize_t resource, level, other, last = self.weightings
+        cdef const float* weights
+        cdef float total
+        for resource in range(RESOURCES):
+            for other in range(RESOURCES):
+                weights = self.pairs + resource * (last + 1) * RESOURCES + other
+                total = totals.requested[resource] * weights[last * RESOURCES]
+                for level in range(last):
+                    total += self.levels[resource * self.rows + level] * weights[level * RESOURCES]
+                parts[resource * RESOURCES + other] = total
+
+    cdef float rise_in_crowding(self, const Totals* totals) noexcept:
+        cdef Py_ssize_t resource, other
+        cdef float asked, added, rise = 0
+        for other in range(RESOURCES):
+            asked = self.job.totals.requested[other] * totals.per_unit[other]
+            for resource in range(RESOURCES):
+                added = self.job_pairs[resource * RESOURCES + other] * totals.per_unit[resource]
+                rise += self.cell_pairs[resource * RESOURCES + other] * asked + added * (totals.requested[other] + asked)
+        return rise
 
     cdef float loss_of_room(self, const float* per_unit) noexcept:
         cdef Py_ssize_t unit, gate, at, units = self.units, gates = GATES * units

@@ -1,36 +1,43 @@
-"""The dilation network. This code runs on numpy arrays, and in training on torch tensors.
+"""The dilation network. This code runs on numpy arrays, and under PPO on torch tensors.
 
     cost = (potential(cell + job) - potential(cell)) / job size + sustained load
 
     levels    = for each resource and tick weighting: sum over ticks of weight x share
                 (the ceiling counts as one more tick)
     moments   = the same, for each knee, of max(0, share - knee)^2
+    inputs    = the levels, then the requested shares
     overload  = moments . w                                     with w >= 0, so convex and rising in usage
-    room      = sum over units of value x gate x gate x gate     each a falling sigmoid of levels and requests
-    potential = overload - room
+    crowding  = inputs . pairs . requested shares
+    room      = sum over units of value x gate x gate x gate     each a falling sigmoid of the inputs
+    potential = overload + crowding - room
 
-A unit of `room` stands for a kind of pod that may come later: it is worth `value` while the node could
-take that pod's CPU and memory requests and serve it. That is how small pods learn to leave the few nodes
-with both free requests and free CPU to the large ones.
+The last two terms look after pods that come later. `crowding` says what requests do beside usage: a quiet pod's
+are best spent on a node that is busy already, where they keep busy pods away. A unit of `room` is worth its
+value while the node could take some kind of pod. Version 1 of the weights has room, and no crowding.
 
 Where the loops were compiled, serving runs its twin in `_costs.pxi` instead: see `zooming`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 
 import numpy as np
 
 from policies.dilation.risk import job_size
-from sim.layout import Floats
+from sim.layout import RESOURCES, Floats
 from sim.state.cells import Cells
 
 __all__ = ["Network"]
 
 GATES = 3
-# Not learned: a node that averages more than this all week has no trough to offer, whatever training saw.
+# A node that averages more than this all week has no trough to offer.
 SUSTAINED_SHARE = 0.6
+# What that costs in weights of version 1, which do not say.
 SUSTAINED_RISK = 0.45
+
+
+def _nothing() -> Floats:
+    return np.zeros(0, np.float32)
 
 
 @dataclass(frozen=True)
@@ -49,18 +56,26 @@ class Network:
     """`[GATES x U]`."""
     room_values: Floats
     """`[U]`."""
+    pairs: Floats = field(default_factory=_nothing)
+    """`[L + resources, resources]`, or empty for no crowding."""
+    sustained: Floats = field(default_factory=lambda: np.full(len(RESOURCES), SUSTAINED_RISK, np.float32))
+    """`[resources]`."""
+    moving: Floats = field(default_factory=_nothing)
+    """`[2, resources, TICKS]`: the weights and the spreads of the planner's `Risk`; or empty for its own."""
 
     def __call__(self, cells: Cells, job: Cells, arrays: ModuleType = np) -> Floats:
         """Both have the same leading axes. `arrays` is the library of all the arrays: numpy or torch."""
         rise = self.potential(cells.plus(job), arrays) - self.potential(cells, arrays)
-        sustained = _above(cells.usage.mean(-1) + job.usage.mean(-1) / 2, SUSTAINED_SHARE).sum(-1)
-        cost: Floats = rise / job_size(job) + SUSTAINED_RISK * sustained
+        sustained = _above(cells.usage.mean(-1) + job.usage.mean(-1) / 2, SUSTAINED_SHARE)
+        cost: Floats = rise / job_size(job) + (self.sustained * sustained).sum(-1)
         return cost
 
     def potential(self, cells: Cells, arrays: ModuleType = np) -> Floats:
         moments, levels = self.features(ticks_of(cells, arrays), arrays)
         inputs = arrays.concatenate([levels, cells.requested], axis=-1)
         potential: Floats = moments @ self.overload - self.room(inputs, arrays)
+        if len(self.pairs):
+            potential = potential + (inputs @ self.pairs * cells.requested).sum(-1)
         return potential
 
     def features(self, ticks: Floats, arrays: ModuleType = np) -> tuple[Floats, Floats]:
@@ -70,7 +85,8 @@ class Network:
 
     def room(self, inputs: Floats, arrays: ModuleType = np) -> Floats:
         sigmoids = (arrays.tanh((inputs @ self.gate_weights + self.gate_bias) / 2) + 1) / 2
-        room: Floats = sigmoids.reshape(*inputs.shape[:-1], GATES, -1).prod(-2) @ self.room_values
+        gates = sigmoids.reshape(*inputs.shape[:-1], GATES, len(self.room_values))
+        room: Floats = gates.prod(-2) @ self.room_values
         return room
 
 

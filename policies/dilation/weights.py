@@ -15,7 +15,8 @@ from sim.tensor_file import read_tensor_file, write_tensor_file
 __all__ = ["LAYOUT", "SHIPPED", "Weights", "load_weights", "save_weights"]
 
 FORMAT = "dovetail-weights"
-VERSION = 1
+VERSION = 2
+FIRST_TENSORS = ("knees", "tick_weights", "overload", "gate_weights", "gate_bias", "room_values")
 LAYOUT = f"{','.join(RESOURCES)}/{TICKS}x1h"
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
 # Far above anything that training gives, and low enough that no sum overflows float32.
@@ -31,17 +32,21 @@ class Weights:
 
 
 def save_weights(weights: Weights, path: Path | str) -> None:
-    """Equal weights give equal bytes."""
+    """Equal weights give equal bytes. Those that version 1 can hold are written as that, for older releases."""
     tensors = {key: np.ascontiguousarray(value, np.float32) for key, value in asdict(weights.network).items()}
+    first = {name: tensors[name] for name in FIRST_TENSORS}
+    fits_first = weights.network.room_values.size and all(
+        np.array_equal(tensors[name], value) for name, value in asdict(Network(**first)).items()
+    )
     kernel = "x".join(map(str, weights.kernel))
     header = {
         **weights.provenance,
         "format": FORMAT,
-        "version": str(VERSION),
+        "version": "1" if fits_first else str(VERSION),
         "layout": LAYOUT,
         "kernel": kernel,
     }
-    write_tensor_file(Path(path), header, tensors)
+    write_tensor_file(Path(path), header, first if fits_first else tensors)
 
 
 def load_weights(path: Path | str = SHIPPED) -> Weights:
@@ -52,7 +57,8 @@ def load_weights(path: Path | str = SHIPPED) -> Weights:
     try:
         across, down = map(int, header["kernel"].split("x"))
         window_size((across, down))
-        network = Network(**{part.name: tensors[part.name].astype(np.float32) for part in fields(Network)})
+        names = FIRST_TENSORS if header["version"] == "1" else [part.name for part in fields(Network)]
+        network = Network(**{name: tensors[name].astype(np.float32) for name in names})
         _check(network)
     except (KeyError, ValueError, IndexError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
@@ -73,12 +79,20 @@ def _check(network: Network) -> None:
         "gate_weights": (levels + len(RESOURCES), GATES * units),
         "gate_bias": (GATES * units,),
         "room_values": (units,),
+        "pairs": (levels + len(RESOURCES), len(RESOURCES)) if network.pairs.size else (0,),
+        "sustained": (len(RESOURCES),),
+        "moving": (2, len(RESOURCES), TICKS) if network.moving.size else (0,),
     }
     for name, shape in shapes.items():
         tensor = getattr(network, name)
-        if tensor.shape != shape or not tensor.size:
+        if tensor.shape != shape:
             raise ValueError(f"{name} has the shape {tensor.shape}, not {shape}")
         if not (np.abs(tensor) <= MAX_WEIGHT).all():
             raise ValueError(f"{name} holds values that are not finite, or huge")
-    if (network.tick_weights < 0).any():
-        raise ValueError("tick_weights holds negative values")
+    if not network.overload.size:
+        raise ValueError("overload is empty")
+    for name in ("tick_weights", "sustained", "moving"):
+        if (getattr(network, name) < 0).any():
+            raise ValueError(f"{name} holds negative values")
+    if (network.moving[1:] < 1 / MAX_WEIGHT).any():
+        raise ValueError("moving holds a spread of 0")

@@ -1,4 +1,4 @@
-"""The dilation network's weights as torch parameters. `policies.dilation.network` computes with them."""
+"""The dilation network's weights as torch parameters, for PPO. `policies.dilation.network` computes with them."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -8,36 +8,24 @@ import torch
 from torch import Tensor, nn
 
 from policies.dilation.network import GATES, Network
-from sim.layout import RESOURCES, TICKS, Floats
+from policies.training.untrained import KNEES, tick_weightings
+from sim.layout import RESOURCES
 from sim.state.cells import Cells
 
 __all__ = ["Model"]
 
-KNEES = (0.7, 0.95)
 ROOM_UNITS = 12
 # Signs are fixed and magnitudes are learned as logarithms, so no data can teach that a fuller node is safer.
 _LEAST = 1e-12
-
-
-def tick_weightings() -> Floats:
-    """Seven ways to weigh the ticks and the ceiling. A month has too few bursts to learn free weights from."""
-    tick = np.arange(TICKS + 1)
-    past = (tick > 0) & (tick < TICKS)
-    weightings = [
-        tick == 0,  # the present
-        past * np.exp((tick - TICKS) / 3),  # the last hours
-        past * np.exp((tick - TICKS) / 24),  # the last days
-        past * np.exp(-(tick % 24) / 5),  # the coming hours, on every day
-        past * np.exp(-tick / 8),  # the coming hours, a week ago
-        past,  # the whole week
-        tick == TICKS,  # the ceiling
-    ]
-    return np.stack([weights / weights.sum() for weights in weightings], axis=1).astype(np.float32)
+# Pairs have either sign, and are learned in about their usual size.
+_PAIR_UNIT = 1 / 64
 
 
 class Model(nn.Module):
     knees: Tensor
     tick_weights: Tensor
+    sustained: Tensor
+    moving: Tensor
 
     def __init__(self, start: Network) -> None:
         super().__init__()
@@ -47,6 +35,11 @@ class Model(nn.Module):
         self.log_gate_weights = nn.Parameter(torch.tensor(-start.gate_weights).clamp(min=_LEAST).log())
         self.gate_bias = nn.Parameter(torch.tensor(start.gate_bias))
         self.log_room_values = nn.Parameter(torch.tensor(start.room_values).clamp(min=_LEAST).log())
+        # A state_dict of version 1 weights keeps its keys.
+        pairs = torch.tensor(start.pairs) / _PAIR_UNIT
+        self.pairs = nn.Parameter(pairs) if len(pairs) else pairs
+        self.register_buffer("sustained", torch.tensor(start.sustained), persistent=False)
+        self.register_buffer("moving", torch.tensor(start.moving), persistent=False)
 
     @classmethod
     def untrained(cls, seed: int) -> Self:
@@ -97,4 +90,7 @@ class Model(nn.Module):
             gate_weights,
             self.gate_bias,
             self.log_room_values.exp(),
+            self.pairs * _PAIR_UNIT,
+            self.sustained,
+            self.moving,
         )

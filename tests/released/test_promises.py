@@ -45,6 +45,7 @@ def history_in(path):
 
 SAMPLES = {
     "policies/dilation/weights-v1.safetensors": ("60a9614670a2", load_weights),
+    "policies/dilation/weights-v2.safetensors": ("fd3afd44ab11", load_weights),
     "extender/history/version-1/history.npz": ("008bf7781433", history_in),
     "extender/config/version-1.yaml": (
         "2a2965e70d8d",

@@ -1,11 +1,14 @@
 """Clusters whose nodes have a known week."""
 
+from pathlib import Path
+
 import numpy as np
 
 from sim.layout import GIB, HOUR_SECONDS, TICKS
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
 
+VERSION_1 = Path(__file__).with_name("weights-v1.safetensors")
 HOUR = 480_000
 NOW = HOUR * HOUR_SECONDS
 BY_DAY = np.arange(TICKS) % 24 >= 12

@@ -12,8 +12,10 @@ from policies.dilation.network import GATES, Network
 from policies.dilation.risk import points_for, too_hot
 from policies.dilation.weights import load_weights
 from policies.dilation.zooming import PackingPolicy, ZoomingPolicy
+from policies.training.untrained import untrained_network
 from sim.layout import GIB, TICKS
 from sim.state.pods import Pod
+from tests.policies.dilation.states import VERSION_1
 from tests.twins import mixed_cluster, needs_compiler
 
 pytestmark = needs_compiler
@@ -31,12 +33,16 @@ def other_network(knees, weightings, units, steepness=1):
         -steepness * rng.random((2 * weightings + 2, GATES * units)),
         steepness * rng.uniform(0, weightings, GATES * units),
         rng.uniform(0, 0.01, units),
+        rng.normal(0, 0.02, (2 * weightings + 2, 2)),
+        rng.random(2),
     )
     return Network(*(part.astype(np.float32) for part in parts))
 
 
 COSTS = {
     "shipped": load_weights().network,
+    "version 1": load_weights(VERSION_1).network,
+    "untrained": untrained_network(),
     "greedy": greedy_cost,
     "smallest": other_network(1, 1, 1),
     "odd sizes": other_network(3, 8, 5),
