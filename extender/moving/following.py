@@ -7,7 +7,7 @@ from extender.moving import actor
 from extender.moving.ledger import Entry
 from extender.moving.objects import PodDetails, Workload
 from extender.remote import RemoteError
-from policies.moving.risk import fall_without
+from policies.moving.risk import Risk
 from sim.moves.record import Ending
 from sim.state.cluster_state import ClusterState
 
@@ -18,7 +18,13 @@ ABANDONED_SECONDS = 60
 
 
 async def follow(
-    api: KubernetesApi, state: ClusterState, entry: Entry, steered: str, ready_seconds: float, now: float
+    api: KubernetesApi,
+    state: ClusterState,
+    entry: Entry,
+    steered: str,
+    ready_seconds: float,
+    now: float,
+    risk: Risk,
 ) -> Ending:
     """Bring the entry up to date, and return its ending if it has one. `steered` is the UID that got our points.
 
@@ -44,7 +50,7 @@ async def follow(
     overdue = age > ready_seconds
     # The old pod loads its node until it is gone.
     if new and new.ready and (old is None or overdue):
-        return "done" if _is_better(state, entry) else "no_better"
+        return "done" if _is_better(state, entry, risk) else "no_better"
     if (
         not new
         and old is None
@@ -74,9 +80,9 @@ def _replacement(pods: list[PodDetails], entry: Entry, steered: str) -> PodDetai
     return min(new, key=lambda pod: pod.metadata.uid not in (steered, entry.replacement), default=None)
 
 
-def _is_better(state: ClusterState, entry: Entry) -> bool:
+def _is_better(state: ClusterState, entry: Entry, risk: Risk) -> bool:
     move, row = entry.move, state.pods.row_of.get(entry.replacement)
     if entry.landed in (move.source, move.target) or row is None:
         return entry.landed != move.source
     week = state.profile(state.pods.placed[row])
-    return bool(fall_without(state.nodes, state.pods.node.item(row), week[np.newaxis])[0] < move.relief)
+    return bool(risk.fall_without(state.nodes, state.pods.node.item(row), week[np.newaxis])[0] < move.relief)

@@ -25,6 +25,7 @@ from extender.placement.rollout import may_steer
 from extender.placement.steering import Expected
 from extender.remote import RemoteError
 from extender.telemetry.metrics import Metrics
+from policies.moving.risk import Risk, risk_under
 from sim.moves.move import Move
 from sim.moves.record import Ending, MoveRecord
 
@@ -63,6 +64,14 @@ class MoveLoop:
         return self._settings.current.config
 
     @property
+    def _risk(self) -> Risk:
+        """A canary's weights do not plan for the whole cluster."""
+        settings = self._settings.current
+        return risk_under(
+            (settings.stable if settings.config.mode == "canary" else settings.candidate).policy
+        )
+
+    @property
     def book(self) -> Book:
         return self._ledger.book if self._config.moves.mode == "on" else Book()
 
@@ -73,7 +82,16 @@ class MoveLoop:
 
     def new_round(self) -> Round:
         acting = self._config.moves.mode == "on" and may_steer(self._settings.current)
-        return Round(self._api, self._mirror, self._pacer, self._config, self.book, acting, self._redirector)
+        return Round(
+            self._api,
+            self._mirror,
+            self._pacer,
+            self._config,
+            self.book,
+            acting,
+            self._redirector,
+            self._risk,
+        )
 
     async def tick(self, plan: bool = False) -> None:
         """Follows the moves under way. It plans when that is due, or when told to."""
@@ -187,7 +205,7 @@ class MoveLoop:
         expected, before = self._advisor.steering.expected.get(entry.move.workload), replace(entry)
         steered, ready_seconds = expected.replacement if expected else "", self._config.moves.ready_seconds
         ending = await follow(
-            self._api, self._mirror.state, entry, steered, ready_seconds, self._mirror.clock()
+            self._api, self._mirror.state, entry, steered, ready_seconds, self._mirror.clock(), self._risk
         )
         if ending:
             await self._end(entry, ending, entry.note)

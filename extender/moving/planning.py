@@ -12,7 +12,8 @@ from extender.moving.ledger import Book
 from extender.moving.report import HotNode
 from extender.moving.vetting import Verdict, vet
 from extender.pacing import Pacer
-from policies.moving.planner import LEAST_GAIN, NODES_SEARCHED, MovePlanner, risks_on, will_run_hot
+from policies.moving.planner import LEAST_GAIN, NODES_SEARCHED, MovePlanner, will_run_hot
+from policies.moving.risk import Risk
 from sim.moves.guard import Guard
 from sim.moves.move import Move, Scheduling
 
@@ -34,6 +35,7 @@ class Round:
         book: Book,
         acting: bool,
         redirector: Redirector,
+        risk: Risk,
     ) -> None:
         self.now = mirror.clock()
         self.verdicts: dict[str, Verdict] = {}
@@ -41,7 +43,7 @@ class Round:
         self.hot_node_count = 0
         self._api, self._mirror, self._pacer, self._state = api, mirror, pacer, mirror.state
         self._config, self._stamps, self._acting = config, book.stamps, acting
-        self._redirector = redirector
+        self._redirector, self._risk = redirector, risk
         self.guard = Guard(
             self._state, config.moves.limits, book.entries, self._protection, self.now, book.forgiven_at
         )
@@ -49,7 +51,7 @@ class Round:
 
     async def moves(self, scheduling: Scheduling, in_vain: dict[str, float]) -> AsyncIterator[Move]:
         """One for a node at most, the riskiest first. Enter each in the guard. `in_vain` outlasts the round."""
-        planner = MovePlanner(packing=self._config.policy_options.objective == "pack")
+        planner = MovePlanner(self._config.policy_options.objective == "pack", self._risk)
         risks = await self._risks()
         for name, at in list(in_vain.items()):
             if abs(self.now - at) > SET_ASIDE_SECONDS:
@@ -95,7 +97,9 @@ class Round:
         for piece in np.split(rows, range(NODES_PER_PIECE, len(rows), NODES_PER_PIECE)):
             piece = piece[state.nodes.used[piece]]
             found += zip(
-                (str(state.nodes.keys[row]) for row in piece), risks_on(state, piece).tolist(), strict=True
+                (str(state.nodes.keys[row]) for row in piece),
+                self._risk.on(state.nodes, piece).tolist(),
+                strict=True,
             )
             await self._pacer.pause()
         risks = dict(sorted(found, key=lambda pair: -pair[1]))

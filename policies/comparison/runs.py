@@ -64,19 +64,21 @@ class Entrant:
         """
         if name in (Oracle.name, RECORDED):
             return cls(name, None)
-        plain, load_filter, moving = name, None, None
+        plain, load_filter, mover_name, moving = name, None, None, None
         while "+" in Path(plain).name and not Path(plain).is_file():
             plain, _, addition = plain.rpartition("+")
             if f"+{addition}" == WITH_FILTER:
                 load_filter = limits or LoadFilter()
                 continue
-            if moving:
+            if mover_name is not None:
                 raise UserError(f"{name}: a policy takes one mover")
-            mover = load_mover(addition.removesuffix(WITH_SINGLES), options)
-            moving = Moving(mover, move_limits or MoveLimits(), addition.endswith(WITH_SINGLES))
+            mover_name = addition
         if plain in (Oracle.name, RECORDED):
             raise UserError(f"{name}: a filter or a mover goes with a policy that the extender can serve")
         policy = load_policy_or_code(plain, options)
+        if mover_name is not None:
+            mover = load_mover(mover_name.removesuffix(WITH_SINGLES), options, policy)
+            moving = Moving(mover, move_limits or MoveLimits(), mover_name.endswith(WITH_SINGLES))
         if weight is not None:
             policy.profile = replace(policy.profile, weight=weight)
         return cls(name, policy, load_filter, moving)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from policies.dilation.risk import job_size
 from policies.dilation.zooming import BEAM, KERNEL
-from policies.moving.risk import added_risk, demand_of
+from policies.moving.risk import Risk, demand_of
 from sim.dilation.descent import descend
 from sim.kube.constraints import ZONE_LABEL
 from sim.kube.feasibility import feasible_nodes
@@ -27,8 +27,10 @@ class Landing:
     A *cost* is the rise in a node's risk, in shares of the node that the pod leaves.
     """
 
-    def __init__(self, state: ClusterState, scheduling: Scheduling, row: int, allowed: Bools) -> None:
-        self._state, self._scheduling, self._row = state, scheduling, row
+    def __init__(
+        self, state: ClusterState, scheduling: Scheduling, row: int, allowed: Bools, risk: Risk
+    ) -> None:
+        self._state, self._scheduling, self._row, self._risk = state, scheduling, row, risk
         self._pod = pod = state.pods.placed[row]
         self._source = source = state.pods.node.item(row)
         # It may take over this pod's load, or be just one more replica: the larger counts.
@@ -72,7 +74,7 @@ class Landing:
             return []
         if len(rows) > MOST_CANDIDATES:
             rows = rows[np.argpartition(nodes.peak[rows], MOST_CANDIDATES)[:MOST_CANDIDATES]]
-        descent = descend(nodes, rows, job, added_risk, KERNEL, BEAM)
+        descent = descend(nodes, rows, job, self._risk.added, KERNEL, BEAM)
         order, size = (
             np.argsort(descent.costs, kind="stable"),
             job_size(job.as_shares(nodes.per_unit[self._source])),

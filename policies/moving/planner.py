@@ -7,9 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from policies.moving.landing import Landing
-from policies.moving.risk import demand_of, demand_on, fall_without, risk_of
+from policies.moving.risk import UNTRAINED, Risk, demand_of
 from sim.kube.room import DRAIN_BELOW_SHARE, requested_share
-from sim.layout import CPU, HOT_SHARE, Floats, Ints
+from sim.layout import CPU, HOT_SHARE, Ints
 from sim.moves.guard import Guard
 from sim.moves.move import Move, Mover, Scheduling
 from sim.state.cluster_state import ClusterState
@@ -33,16 +33,22 @@ Search = Generator[str, None, Move | None]
 """Yields a pod's UID before it asks the guard about it. The state may change meanwhile."""
 
 
+def bar_after(spent: int, budget: int) -> float:
+    """The least gain of a move, once this much of the day's budget is spent."""
+    return LEAST_GAIN * (1 + THRIFT * min(spent / max(budget, 1), 1) ** 2)
+
+
 @dataclass(frozen=True)
 class _Round:
     state: ClusterState
     guard: Guard
     scheduling: Scheduling
     packing: bool
+    risk: Risk
 
     @property
     def bar(self) -> float:
-        return LEAST_GAIN * (1 + THRIFT * min(self.guard.spent / max(self.guard.budget, 1), 1) ** 2)
+        return bar_after(self.guard.spent, self.guard.budget)
 
     def landing(self, uid: str, node: str, shunned: str = "") -> Landing | None:
         """None unless the pod is still on that node, and may move."""
@@ -55,7 +61,7 @@ class _Round:
             allowed[nodes.row_of[shunned]] = False
         if self.packing:
             allowed &= requested_share(nodes, np.arange(len(allowed))) >= DRAIN_BELOW_SHARE
-        return Landing(state, self.scheduling, row, allowed)
+        return Landing(state, self.scheduling, row, allowed, self.risk)
 
 
 class MovePlanner(Mover):
@@ -66,14 +72,14 @@ class MovePlanner(Mover):
 
     name = "moves"
 
-    def __init__(self, packing: bool = False) -> None:
-        self.packing = packing
+    def __init__(self, packing: bool = False, risk: Risk = UNTRAINED) -> None:
+        self.packing, self.risk = packing, risk
         self._in_vain: dict[int, tuple[float, float]] = {}
         """By node: when it was last searched in vain, and its risk then."""
 
     def propose(self, state: ClusterState, guard: Guard, scheduling: Scheduling) -> Iterator[Move]:
         rows = will_run_hot(state)
-        risks = risks_on(state, rows)
+        risks = self.risk.on(state.nodes, rows)
         most = min(np.count_nonzero(risks > LEAST_GAIN), nodes_per_round(state, guard))
         riskiest = {rows.item(at): risks.item(at) for at in np.argsort(-risks, kind="stable")[:most]}
         self._in_vain = in_vain = {node: self._in_vain[node] for node in riskiest if node in self._in_vain}
@@ -90,10 +96,10 @@ class MovePlanner(Mover):
 
     def search(self, state: ClusterState, guard: Guard, scheduling: Scheduling, node: int) -> Search:
         """For the best move off this node; or else, for one that makes room for it."""
-        this, source = _Round(state, guard, scheduling, self.packing), str(state.nodes.keys[node])
+        this, source = _Round(state, guard, scheduling, self.packing, self.risk), str(state.nodes.keys[node])
         best, least, tried = None, this.bar, 0
         blocked: tuple[float, str, str] | None = None
-        for uid, relief in _reliefs(state, node)[:PODS_ASKED]:
+        for uid, relief in _reliefs(state, node, self.risk)[:PODS_ASKED]:
             if relief <= least or tried == PODS_TRIED:
                 break
             yield uid
@@ -118,10 +124,6 @@ def will_run_hot(state: ClusterState) -> Ints:
     return np.flatnonzero(nodes.used & ~nodes.stale & (nodes.peak > HOT_SHARE))
 
 
-def risks_on(state: ClusterState, rows: Ints) -> Floats:
-    return risk_of(demand_on(state.nodes, rows))
-
-
 def nodes_per_round(state: ClusterState, guard: Guard) -> int:
     return max(NODES_SEARCHED, 2 * guard.limits.per_rest(len(state.nodes)))
 
@@ -132,10 +134,10 @@ def _measured_pods(state: ClusterState, node: int) -> Ints:
     return measured
 
 
-def _reliefs(state: ClusterState, node: int) -> list[tuple[str, float]]:
+def _reliefs(state: ClusterState, node: int, risk: Risk) -> list[tuple[str, float]]:
     """Each pod, and the fall in the node's risk if it left; the largest first."""
     rows = _measured_pods(state, node)
-    falls = fall_without(state.nodes, node, demand_of(state, rows))
+    falls = risk.fall_without(state.nodes, node, demand_of(state, rows))
     return [(str(state.pods.keys[rows[at]]), falls.item(at)) for at in np.argsort(-falls, kind="stable")]
 
 

@@ -3,19 +3,24 @@
     risk = sum over resources and ticks of weight x E[max(0, share + error - 1)]
 
 The error is taken to be uniform within a spread, which makes the expectation a parabola that joins the line
-`share - 1`. Weights and spreads were chosen on July and August 2013 of the Bitbrains trace.
+`share - 1`. Trained weights bring their own weights and spreads. Those here, for any other policy, were chosen
+on July and August 2013 of the Bitbrains trace.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
+from policies.dilation.network import Network
 from policies.dilation.risk import job_size
 from sim.layout import CPU, TICKS, Floats, Ints
+from sim.policy import Policy
 from sim.state.cells import Cells
 from sim.state.cluster_state import ClusterState
 from sim.state.nodes import Nodes
 from sim.state.summing import pod_forecasts
 
-__all__ = ["added_risk", "risk_of"]
+__all__ = ["UNTRAINED", "Risk", "risk_under"]
 
 SOON_HOURS = 6
 # What counts: the present, the hours after it, those hours on the other six days, and the whole week.
@@ -35,23 +40,49 @@ def _tick_weights() -> Floats:
     return days.ravel()
 
 
-_WEIGHTS = np.outer(RESOURCE_WEIGHTS, _tick_weights()).astype(np.float32).ravel()
-_SPREADS = np.column_stack([SPREADS_NOW, *[SPREADS_LATER] * (TICKS - 1)]).astype(np.float32)
+@dataclass(frozen=True)
+class Risk:
+    weights: Floats
+    """`[resources, ticks]`, like the spreads. Both may have leading axes, which broadcast with the shares'."""
+    spreads: Floats
+
+    def of(self, shares: Floats) -> Floats:
+        """From `[..., resources, ticks]`."""
+        over = np.maximum(shares - (1 - self.spreads), 0)
+        curved = np.minimum(over, 2 * self.spreads)
+        over += curved * (curved / (4 * self.spreads) - 1)
+        risks: Floats = np.einsum("...rt,...rt->...", over, self.weights)
+        return risks
+
+    def added(self, cells: Cells, job: Cells) -> Floats:
+        """A `CellCost`: the rise in risk per size of the job, so that nodes of different sizes compare."""
+        cost: Floats = (self.of(cells.usage + job.usage) - self.of(cells.usage)) / job_size(job)
+        return cost
+
+    def on(self, nodes: Nodes, rows: Ints) -> Floats:
+        return self.of(demand_on(nodes, rows))
+
+    def fall_without(self, nodes: Nodes, node: int, weeks: Floats) -> Floats:
+        """How much less the node's risk would be without each of these pods' forecasts."""
+        shares = demand_on(nodes, np.array([node]))
+        falls: Floats = self.of(shares) - self.of(shares - weeks * nodes.per_unit[node][:, None])
+        return falls
 
 
-def risk_of(shares: Floats) -> Floats:
-    """From `[cells, resources, TICKS]`."""
-    over = np.maximum(shares - (1 - _SPREADS), 0)
-    curved = np.minimum(over, 2 * _SPREADS)
-    over += curved * (curved / (4 * _SPREADS) - 1)
-    risks: Floats = over.reshape(len(over), len(_WEIGHTS)) @ _WEIGHTS
-    return risks
+UNTRAINED = Risk(
+    np.outer(RESOURCE_WEIGHTS, _tick_weights()).astype(np.float32),
+    np.column_stack([SPREADS_NOW, *[SPREADS_LATER] * (TICKS - 1)]).astype(np.float32),
+)
 
 
-def added_risk(cells: Cells, job: Cells) -> Floats:
-    """A `CellCost`: the rise in risk per size of the job, so that nodes of different sizes compare."""
-    cost: Floats = (risk_of(cells.usage + job.usage) - risk_of(cells.usage)) / job_size(job)
-    return cost
+def risk_in(network: Network) -> Risk:
+    return Risk(*network.moving) if len(network.moving) else UNTRAINED
+
+
+def risk_under(policy: Policy | None) -> Risk:
+    """The one that was learned with the policy's weights, if there is one."""
+    cost = getattr(policy, "cost", None)
+    return risk_in(cost) if isinstance(cost, Network) else UNTRAINED
 
 
 def demand_on(nodes: Nodes, rows: Ints) -> Floats:
@@ -66,13 +97,6 @@ def demand_of(state: ClusterState, rows: Ints) -> Floats:
     weeks, _ = pod_forecasts(state.pods, state.workloads, rows)
     weeks[:, CPU, 0] *= _hidden(state.nodes, state.pods.node[rows])
     return weeks
-
-
-def fall_without(nodes: Nodes, node: int, weeks: Floats) -> Floats:
-    """How much less the node's risk would be without each of these pods' forecasts."""
-    shares = demand_on(nodes, np.array([node]))
-    falls: Floats = risk_of(shares) - risk_of(shares - weeks * nodes.per_unit[node][:, None])
-    return falls
 
 
 def _hidden(nodes: Nodes, rows: Ints) -> Floats:

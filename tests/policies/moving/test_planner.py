@@ -1,9 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 
+from policies.comparison.runs import Entrant
+from policies.dilation.weights import load_weights, save_weights
 from policies.moving.planner import MovePlanner
+from policies.moving.risk import UNTRAINED
+from policies.options import PolicyOptions
 from sim.kube.constraints import Taint
 from sim.layout import GIB, TICKS
 from sim.state.history import hour_of
+from tests.policies.dilation.states import VERSION_1
 from tests.policies.moving.crowded import NOW, proposals, state_of
 
 
@@ -57,3 +64,16 @@ def test_packing_leaves_a_node_that_the_autoscaler_would_drain():
     state = state_of(hot=[("a", 5, 3), ("b", 4.9, 3)], draining=[("c", 0.1, 1)], kept=[("d", 2, 6)])
     assert routes(state, fixed=["b"]) == [("a", "draining")]
     assert routes(state, packing=True, fixed=["b"]) == [("a", "kept")]
+
+
+def test_the_weights_beside_it_say_what_a_risk_is(tmp_path):
+    shipped, careless = load_weights(), tmp_path / "careless.safetensors"
+    moving = np.stack([UNTRAINED.weights / 100, UNTRAINED.spreads])
+    save_weights(replace(shipped, network=replace(shipped.network, moving=moving)), careless)
+
+    def gains(policy):
+        mover = Entrant.named(f"{policy}+moves", PolicyOptions()).moving.mover
+        return [move.gain for move in proposals(mover, state_of(hot=[("a", 5), ("b", 4.9)], calm=[]))]
+
+    assert gains(careless) == []
+    assert [] != gains("dilation") != gains("greedy") == gains(VERSION_1) != []
