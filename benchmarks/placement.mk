@@ -4,9 +4,9 @@ TRAINING_TRACE := $(TRACES)/bitbrains-rnd-2013-08
 
 .PHONY: weights tune-peers tune-movers results
 
-weights: install-dev
-	$(BIN)/dovetail train --trace $(TRAINING_TRACE) --out policies/dilation/shipped.safetensors --test-seeds 0 \
-		--curve docs/images/training.png
+weights: install
+	$(BIN)/dovetail train --trace $(TRACES)/bitbrains-rnd-2013-07 --trace $(TRAINING_TRACE) --test-seeds 0 \
+		--out policies/dilation/shipped.safetensors --curve docs/images/training.png
 
 tune-peers: install
 	$(BIN)/python -m benchmarks.tune_peers $(TRAINING_TRACE)
@@ -14,5 +14,5 @@ tune-peers: install
 tune-movers: install
 	$(BIN)/python -m benchmarks.tune_movers $(TRAINING_TRACE)
 
-results: install-dev
+results: install
 	$(BIN)/python -m benchmarks.results $(TRACES) $(TABLES)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import results_parts, results_settled
+from benchmarks import results_parts, results_settled, results_training
 from benchmarks.tables import GOOGLE, SEPTEMBER, best_of, header, percent, play, row
 from policies.comparison.results import Comparison
 from policies.comparison.runs import Entrant
@@ -124,6 +124,7 @@ TABLES = {
     **results_settled.TABLES,
     "main": main_table,
     "robustness": lambda traces: situations_table(traces, SITUATIONS),
+    **results_training.TABLES,
     **results_parts.TABLES,
     "filter": filter_table,
     "large": lambda traces: situations_table(traces, LARGE),

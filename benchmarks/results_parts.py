@@ -1,4 +1,4 @@
-"""The tables of docs/results.md on what each part adds, at sizes where the descent pools. They need PyTorch."""
+"""The tables of docs/results.md on what each part adds, at sizes where the descent pools."""
 
 import time
 from pathlib import Path
@@ -10,6 +10,7 @@ from policies.dilation.weights import Weights
 from policies.dilation.zooming import ZoomingPolicy
 from policies.options import PolicyOptions
 from policies.registry import dilation_policy, load_policy
+from policies.training.untrained import untrained_network
 from sim.replay.scenario import Scenario
 from sim.state.cells import Cells
 
@@ -25,13 +26,11 @@ def present_cost(cells, job):
 
 
 def parts_table(traces: Path) -> None:
-    from policies.training.model import Model
-
     entrants = [
         "kube-default",
         Entrant("present load only", ZoomingPolicy("present", present_cost)),
         "greedy",
-        Entrant("untrained weights", dilation_policy(Weights(Model.untrained(0).network()))),
+        Entrant("untrained weights", dilation_policy(Weights(untrained_network()))),
         "dilation",
         "dilation+moves",
     ]

@@ -12,15 +12,24 @@ from policies.options import PolicyOptions
 from sim.replay.scenario import Scenario
 from sim.replay.source import DrawnSource
 from sim.traces.reading import read_trace
+from sim.traces.trace import Trace
 
-AUGUST, SEPTEMBER, GOOGLE = "bitbrains-rnd-2013-08", "bitbrains-rnd-2013-09", "google-2011"
+JULY, AUGUST, SEPTEMBER = (f"bitbrains-rnd-2013-{month:02}" for month in (7, 8, 9))
+GOOGLE = "google-2011"
 
 load = cache(read_trace)
 
 
-def play(trace: Path, scenario: Scenario, seeds: int, entrants: Iterable[str | Entrant]) -> Comparison:
+def play(
+    trace: Path | Trace, scenario: Scenario, seeds: int, entrants: Iterable[str | Entrant]
+) -> Comparison:
     named = [Entrant.named(one, PolicyOptions()) if isinstance(one, str) else one for one in entrants]
-    return compare(DrawnSource(load(trace), scenario), named, range(seeds), jobs=None)
+    return compare(
+        DrawnSource(load(trace) if isinstance(trace, Path) else trace, scenario),
+        named,
+        range(seeds),
+        jobs=None,
+    )
 
 
 def row(*cells: object) -> None:

@@ -40,10 +40,12 @@ def train(
         int, typer.Option(callback=between(0, MOST_SEED), help="The same seed gives the same weights.")
     ] = 0,
     rounds: Annotated[
-        int, typer.Option(callback=between(1, 1000), help="Rounds of replaying and fitting.")
+        int, typer.Option(callback=between(1, 1000), help="Rounds, each with smaller steps.")
     ] = 2,
-    episodes: Annotated[int, typer.Option(callback=between(1, 100_000), help="Episodes in each round.")] = 48,
-    epochs: Annotated[int, typer.Option(callback=between(1, 100_000), help="Epochs in each round.")] = 15,
+    episodes: Annotated[
+        int, typer.Option(callback=between(1, 100_000), help="Episodes in each round.")
+    ] = 240,
+    epochs: Annotated[int, typer.Option(callback=between(1, 100_000), help="Steps in each round.")] = 20,
     load: Annotated[
         float, typer.Option(help="Mean CPU demand in the episodes, as a share of the cluster.")
     ] = 0.35,
@@ -65,21 +67,16 @@ def train(
     curve = curve or out.with_name(f"{out.stem}-curve.png")
     check_writable(out, *trace or ())
     check_writable(curve, out, *trace or ())
-    try:
-        from policies.training.trainer import TrainingSettings
-        from policies.training.trainer import train as run
-    except ModuleNotFoundError as error:
-        if error.name != "torch":
-            raise
-        raise UserError("training needs torch: install Dovetail with its `train` extra") from None
     from policies.dilation.weights import SHIPPED, Weights, load_weights, save_weights
     from policies.training.curve import draw_curve
+    from policies.training.trainer import TrainingSettings
+    from policies.training.trainer import train as run
 
     start = None if start_from is None else load_weights(SHIPPED if start_from == "dilation" else start_from)
     splits = [_split(path, load, nodes) for path in trace] if trace else [_split(None, load, nodes)]
     settings = TrainingSettings(seed, rounds, episodes, epochs, held_out_episodes=min(episodes, 6))
     with progress_bar() as bar:
-        task = bar.add_task("replaying", total=settings.work)
+        task = bar.add_task("round 1", total=settings.work)
         network, points = run(
             splits,
             settings,
@@ -111,7 +108,7 @@ def train(
         save_weights(replace(start or Weights(network), network=network, provenance=provenance), out)
     with writing(curve):
         draw_curve(points, curve)
-    print("Regret, from 0 for the best choices in hindsight to 1 for chance:")
+    print("Loss, where the stock scheduler's is 1:")
     for title, point in {"at the start": points[0], **{f"after round {p.round}": p for p in points}}.items():
         print(f"  {title}: {point.regret:.3f}, on the held-out days {point.held_out_regret:.3f}")
     say(f"Wrote {out} and {curve}")

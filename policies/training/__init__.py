@@ -1,1 +1,1 @@
-"""Fits the dilation network to what the replay knows in hindsight. Only `model` and `fitting` need torch."""
+"""Searches for the weights under which whole episodes end best. Only `model`, which PPO uses, needs torch."""

@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass, replace
 
+from policies.training.fleets import fleet_episode
 from sim.errors import UserError
-from sim.replay.scenario import Scenario
+from sim.replay.episode import Episode
+from sim.replay.scenario import SETTLED, Scenario, draw_episode
 from sim.replay.source import DrawnSource
-from sim.traces.generator import generate_trace
 from sim.traces.trace import STEP_SECONDS, STEPS_PER_DAY, STEPS_PER_HOUR, Trace
 
 HELD_OUT_SHARE = 0.25
 MIN_DAYS = 3
 # Away from the generator's seed 0, which `compare` and `demo` report on.
 GENERATOR_SEED = 1000
+# A rehearsal's work grows with the square of the nodes, and the weights see one node at a time.
+MOST_NODES, GENERATED_NODES = 128, 24
 
 
 @dataclass(frozen=True)
@@ -41,23 +44,41 @@ def split(trace: Trace, scenario: Scenario) -> Split:
     return Split(source(0, cut), source(cut - history_days * STEPS_PER_DAY, trace.steps))
 
 
-def lessons(sources: list[DrawnSource], seed: int) -> list[DrawnSource]:
-    """Episodes go round this list: mostly the scenario as given, and enough else not to fit it alone.
+@dataclass(frozen=True)
+class Lesson:
+    scenario: Scenario
+    trace: Trace | None = None
+    """None for a new generated fleet in each episode."""
+    moves: bool = False
 
-    The generated ones bring daily cycles and high load, and a tight memory is the only way to learn its cost.
+    def episode(self, seed: int) -> Episode:
+        scenario = replace(self.scenario, nodes=min(self.scenario.nodes, MOST_NODES))
+        return draw_episode(self.trace, scenario, seed) if self.trace else fleet_episode(scenario, seed)
+
+
+def lessons(sources: list[DrawnSource]) -> list[Lesson]:
+    """Episodes go round this list: twelve kinds, for one source after another.
+
+    The generated fleets bring daily cycles and high load, and a tight memory is the only way to learn its cost.
     """
-    generated = generate_trace(GENERATOR_SEED + seed)
     result = []
     for source in sources:
-        trace, scenario = source.trace, source.scenario
+        trace, given = source.trace, source.scenario
+        settled = replace(given, settled=True, life_hours=SETTLED.life_hours, requested=SETTLED.requested)
+        short = replace(given, days=min(given.days, 1), unmeasured_hours=min(given.unmeasured_hours, 6))
+        generated = Scenario(nodes=min(given.nodes, GENERATED_NODES))
         result += [
-            source,
-            DrawnSource(trace, replace(scenario, mixed_sizes=True)),
-            source,
-            DrawnSource(generated, Scenario(nodes=16, load=0.55, memory_load=0.6)),
-            source,
-            DrawnSource(trace, replace(scenario, requests="p90")),
-            source,
-            DrawnSource(trace, replace(scenario, memory_load=0.5)),
+            Lesson(replace(short, nodes=3 * given.nodes), trace),
+            Lesson(given, trace),
+            Lesson(replace(given, uneven_replicas=True), trace),
+            Lesson(replace(given, mixed_sizes=True), trace),
+            Lesson(replace(given, requests="p90"), trace),
+            Lesson(given, trace),
+            Lesson(settled, trace, moves=True),
+            Lesson(replace(settled, uneven_replicas=True), trace, moves=True),
+            Lesson(settled, trace),
+            Lesson(generated),
+            Lesson(replace(generated, memory_load=0.85)),
+            Lesson(replace(SETTLED, nodes=generated.nodes), moves=True),
         ]
     return result

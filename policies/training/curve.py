@@ -15,8 +15,8 @@ def draw_curve(curve: list[Epoch], path: Path) -> None:
     axes.plot(epochs, [point.held_out_regret for point in curve], label="held-out days")
     starts = [epoch + 0.5 for epoch in epochs[:-1] if curve[epoch + 1].round != curve[epoch].round]
     for start in starts:
-        label = "new episodes, by the network's own decisions" if start == starts[0] else None
+        label = "smaller steps from here" if start == starts[0] else None
         axes.axvline(start, color="grey", linestyle=":", label=label)
-    axes.set(xlabel="epoch", ylabel="regret (0: best in hindsight, 1: chance)")
+    axes.set(xlabel="epoch", ylabel="loss (1: the stock scheduler's)")
     axes.legend(framealpha=1)
     figure.savefig(path, dpi=110, format="png")

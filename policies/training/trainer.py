@@ -1,69 +1,78 @@
-"""Training, from top to bottom: replay, cost the decisions in hindsight, fit, and replay with the result."""
+"""Training, from top to bottom: an evolution strategy.
 
+Each episode is rehearsed under pairs of networks that lie to either side of the present one, which then moves
+toward the side that ended better. So the weights are judged by what users care for, over a pod's whole life.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-import torch
+import numpy as np
 
 from policies.dilation.network import Network
-from policies.dilation.weights import Weights
-from policies.registry import dilation_policy, load_policy
-from policies.training.curriculum import Split, lessons
-from policies.training.fitting import fit, regret
-from policies.training.hindsight import Costs
-from policies.training.model import Model
-from policies.training.rollouts import Examples, roll_out
+from policies.training.curriculum import Lesson, Split, lessons
+from policies.training.hindsight import Costs, harms, losses
+from policies.training.rehearsal import rehearse
+from policies.training.search import Space
+from policies.training.untrained import untrained_network
 from policies.workers import Workers
-from sim.errors import UserError
-from sim.replay.source import DrawnSource
+from sim.layout import Doubles
 
 __all__ = ["Epoch", "TrainingSettings", "train"]
 
 # Episodes are drawn with seeds from here on, clear of those that comparisons count up from 0.
 FIRST_SEED = 1_000_000
-FINE_TUNING_RATE = 0.2
+PAIRS = 16
+# The step for each episode's slope, of which an epoch adds up at most this many.
+RATE, MOST_ADDED = 1.2, 12
+FINE_TUNING_RATE = 0.5
+# A longer curve is interpolated between this many epochs.
+CURVE_POINTS = 64
 
 
 @dataclass(frozen=True, slots=True)
 class TrainingSettings:
     seed: int = 0
     rounds: int = 2
-    """The first round learns from `greedy`'s decisions, or the starting weights'; later ones from its own."""
-    episodes: int = 48
-    """In each round."""
-    epochs: int = 15
-    """In each round, over all the examples so far."""
+    """The nth takes steps of 1/n. The result is the mean of the last round's epochs."""
+    episodes: int = 240
+    """In each round; at least one for each epoch."""
+    epochs: int = 20
+    """In each round. Each rehearses its share of the episodes, and takes one step."""
     held_out_episodes: int = 6
+    """For the curve, which takes as many of the training days too."""
     costs: Costs = field(default_factory=Costs)
 
     @property
     def work(self) -> int:
         """How often `train` reports progress."""
-        return self.held_out_episodes + self.rounds * (self.episodes + self.epochs)
+        return 2 * self.held_out_episodes + self.rounds * max(self.episodes, self.epochs)
 
 
 @dataclass(frozen=True, slots=True)
 class Epoch:
-    """A point of the learning curve. The first is the network before any fitting."""
+    """A point of the learning curve. The first is the network before any step, and the last is the result."""
 
     round: int
     regret: float
-    """0 if every choice was the best in hindsight, 1 if no better than chance."""
+    """The loss in the scenario as given, where the stock scheduler's is 1."""
     held_out_regret: float
 
 
 @dataclass(frozen=True)
-class _Rollout:
-    source: int
+class _Task:
+    lesson: int
     seed: int
-    network: Network
-    greedy: bool
+    networks: list[Network]
     costs: Costs
+    beside_stock: bool = False
 
 
-def _play(sources: list[DrawnSource], task: _Rollout) -> Examples:
-    policy = load_policy("greedy") if task.greedy else dilation_policy(Weights(task.network))
-    return roll_out(sources[task.source].episode(task.seed), policy, task.network, task.costs)
+def _play(known: list[Lesson], task: _Task) -> Doubles:
+    lesson = known[task.lesson]
+    networks: list[Network | None] = [*[None] * task.beside_stock, *task.networks]
+    return harms(rehearse(lesson.episode(task.seed), networks, lesson.moves, task.costs.knees))
 
 
 def train(
@@ -75,45 +84,71 @@ def train(
     ray_address: str | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> tuple[Network, list[Epoch]]:
-    """The fitted network and its learning curve; the same for the same settings, whatever runs the replays.
+    """The trained network and its learning curve; the same for the same settings, whatever runs the episodes.
 
     The held-out days give the curve's second line, and have no say in the weights.
     """
-    torch.set_num_threads(1)  # the network is tiny, and one thread sums in one order
-    model = Model.untrained(settings.seed) if start is None else Model(start)
-    generator = torch.Generator().manual_seed(settings.seed)
-    taught = lessons([part.training for part in splits], settings.seed)
-    sources = [*taught, *(part.held_out for part in splits)]
-    curve: list[Epoch] = []
-    examples: list[Examples] = []
+    space, costs = Space(start or untrained_network()), settings.costs
+    rng, first_seed = np.random.default_rng(settings.seed), FIRST_SEED * (1 + settings.seed)
+    taught = lessons([part.training for part in splits])
+    charted = [
+        Lesson(each.scenario, each.trace) for part in splits for each in (part.training, part.held_out)
+    ]
+    count = max(settings.episodes, settings.epochs)
+    seen: defaultdict[int, list[Doubles]] = defaultdict(list)
+    point = np.zeros(space.dimensions)
+    path = [(1, point)]
 
-    with Workers(sources, jobs, ray_address) as workers:
+    with Workers([*taught, *charted], jobs, ray_address) as workers:
 
-        def collect(numbers: range, first: int, count: int) -> Examples:
-            """An episode for each number, going round `count` sources from `first`."""
-            network, greedy = model.network(), start is None and not curve
-            base = FIRST_SEED * (1 + settings.seed)
-            tasks = [_Rollout(first + n % count, base + n, network, greedy, settings.costs) for n in numbers]
-            parts = []
-            for part in workers.map(_play, tasks):
-                parts.append(part)
-                progress("replaying")
-            joined = Examples.join(parts)
-            if not len(joined):
-                raise UserError(
-                    "no pod in these episodes had a choice of nodes, so there is nothing to learn from"
-                )
-            return joined
+        def played(tasks: list[_Task], doing: str) -> list[Doubles]:
+            results = []
+            for harm in workers.map(_play, tasks):
+                results.append(harm)
+                progress(doing)
+            return results
 
-        held_out = collect(range(settings.held_out_episodes), len(taught), len(splits))
-        for number in range(settings.rounds):
-            episodes = range(number * settings.episodes, (number + 1) * settings.episodes)
-            examples.append(collect(episodes, 0, len(taught)))
-            rate = 1.0 if start is None else FINE_TUNING_RATE
-            known = Examples.join(examples)
-            if not curve:
-                curve.append(Epoch(1, regret(model, known), regret(model, held_out)))
-            for loss in fit(model, known, settings.epochs, generator, rate):
-                curve.append(Epoch(number + 1, regret(model, known), regret(model, held_out)))
-                progress(f"fitting, loss {loss:.4f}")
-    return model.network(), curve
+        for number in range(1, settings.rounds + 1):
+            rate, visited = RATE * (FINE_TUNING_RATE if start else 1) / number, []
+            for episodes in np.array_split(np.arange((number - 1) * count, number * count), settings.epochs):
+                shifts = rng.standard_normal((len(episodes), PAIRS, space.dimensions))
+                tasks = [
+                    _Task(
+                        n % len(taught),
+                        first_seed + n,
+                        [space.network(point + x) for x in (*by, *-by)],
+                        costs,
+                    )
+                    for n, by in zip(episodes.tolist(), shifts, strict=True)
+                ]
+                slopes = []
+                for task, by, harm in zip(tasks, shifts, played(tasks, f"round {number}"), strict=True):
+                    # Half by the lesson, so that a bad day counts for more, and half by itself, so that none rules.
+                    seen[task.lesson].append(harm.mean(axis=0))
+                    loss = losses(harm, (np.mean(seen[task.lesson], axis=0) + harm.mean(axis=0)) / 2, costs)
+                    slopes.append((loss[:PAIRS] - loss[PAIRS:]) / 2 @ by / PAIRS)
+                point = point - rate * min(len(slopes), MOST_ADDED) * np.mean(slopes, axis=0)
+                visited.append(point)
+                path.append((number, np.mean(visited, axis=0) if number == settings.rounds else point))
+
+        shown = np.unique(np.linspace(0, len(path) - 1, CURVE_POINTS).round().astype(int))
+        networks = [space.network(path[at][1]) for at in shown]
+        tasks = [
+            _Task(len(taught) + n % len(charted), first_seed - 1 - n, networks, costs, beside_stock=True)
+            for n in range(2 * settings.held_out_episodes)
+        ]
+        found = played(tasks, "drawing the curve")
+    lines = [
+        np.interp(range(len(path)), shown, _regrets(found[side::2], costs, len(shown))) for side in (0, 1)
+    ]
+    return networks[-1], [
+        Epoch(at, float(one), float(other)) for (at, _), one, other in zip(path, *lines, strict=True)
+    ]
+
+
+def _regrets(found: list[Doubles], costs: Costs, count: int) -> Doubles:
+    """The first contender is the stock scheduler."""
+    if not found:
+        return np.full(count, np.nan)
+    harm = np.mean(found, axis=0)
+    return losses(harm[1:], harm[0], costs)

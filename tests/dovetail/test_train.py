@@ -1,8 +1,10 @@
 import re
+import subprocess
 import sys
 
 from policies.dilation.weights import load_weights
 from tests.dovetail.running import refuse, succeed
+from tests.policies.dilation.states import VERSION_1
 
 QUICK = ("--rounds", 1, "--episodes", 1, "--epochs", 2, "--nodes", 4, "--jobs", 1)
 
@@ -26,7 +28,9 @@ def test_the_trace_is_never_overwritten(tmp_path):
     )
 
 
-def test_without_torch_it_names_the_extra(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "policies.training.trainer", raising=False)
-    assert "`train` extra" in refuse("train", "--out", tmp_path / "new.safetensors")
+def test_it_needs_no_torch_and_fine_tunes_weights_of_version_1(tmp_path):
+    without_torch = "import sys; sys.modules['torch'] = None; from dovetail.__main__ import main; main()"
+    words = ("train", "--out", tmp_path / "new.safetensors", "--from", VERSION_1, "--test-seeds", 0, *QUICK)
+    subprocess.run([sys.executable, "-c", without_torch, *map(str, words)], check=True)
+    old, new = (load_weights(path).network for path in (VERSION_1, tmp_path / "new.safetensors"))
+    assert (new.room_values == old.room_values).all() and (new.overload != old.overload).any()

@@ -6,20 +6,21 @@ import torch
 
 from policies.dilation.weights import load_weights
 from policies.dilation.zooming import ZoomingPolicy
-from policies.registry import load_policy
-from policies.training.curriculum import split
-from policies.training.fitting import fit, regret
-from policies.training.hindsight import Costs, Hindsight
+from policies.moving.risk import UNTRAINED
+from policies.training.curriculum import lessons, split
+from policies.training.fleets import draw_fleet, fleet_episode
+from policies.training.hindsight import Costs, losses
 from policies.training.model import Model
-from policies.training.rollouts import Examples, roll_out
+from policies.training.rehearsal import Ending
+from policies.training.search import Space
 from policies.training.trainer import TrainingSettings, train
+from policies.training.untrained import untrained_network
 from sim.errors import UserError
-from sim.layout import GIB, TICKS
-from sim.replay.engine import replay
-from sim.replay.scenario import Scenario, draw_episode
+from sim.layout import CPU, GIB, TICKS
+from sim.replay.scenario import Scenario
 from sim.state.pods import Pod
 from sim.traces.generator import generate_trace
-from tests.sim.replay.episodes import episode_of
+from tests.policies.dilation.states import cluster_using, pod_using
 from tests.twins import mixed_cluster
 
 TRACE = generate_trace(workloads=60, days=8)
@@ -44,26 +45,68 @@ def test_every_form_of_the_network_and_of_the_job_size_gives_the_same_costs(netw
         np.testing.assert_allclose(served, other, rtol=1e-3, atol=1e-6)
 
 
-def test_hindsight_costs_the_rise_in_the_cubed_excess():
-    episode = episode_of([(1, 6), (1, 1), (1, 4)], nodes=2, steps=200)
-    outcome = replay(episode, load_policy("kube-default"))
-    overload, _ = Hindsight(episode, outcome, Costs(knees=(0.7, 0.9))).costs(2, outcome.node[:2])
-    np.testing.assert_allclose(overload, [0.3**3 + 0.1**3, 0], rtol=1e-4)
+def test_shutting_pods_out_is_no_way_to_a_low_loss():
+    usual = np.array([0.01, 0.05])
+    as_usual, better, refusing = losses(np.array([usual, [0.008, 0.05], [0.008, 0.15]]), usual, Costs())
+    assert better < as_usual == pytest.approx(1) and refusing > 1
 
 
-def test_fitting_finds_a_planted_cost():
-    """Real decisions, relabelled: all that counts is the CPU in use just now, which is the first moment."""
-    model = Model.untrained(0)
+def test_the_search_starts_at_the_starting_network_and_each_axis_changes_it():
+    def flat(network):
+        return np.concatenate([part.ravel() for part in astuple(network)])
 
-    def planted(seed):
-        found = roll_out(draw_episode(TRACE, SMALL, seed), load_policy("greedy"), model.network(), Costs())
-        return replace(found, overload=found.moments[..., 0] / found.size, room=0 * found.room)
+    shipped = load_weights().network
+    space = Space(shipped)
+    np.testing.assert_array_equal(flat(space.network(np.zeros(space.dimensions))), flat(shipped))
+    assert all((flat(space.network(step)) != flat(shipped)).any() for step in np.eye(space.dimensions))
+    afresh = Space(untrained_network()).network(np.zeros(space.dimensions))
+    np.testing.assert_array_equal(afresh.moving, astuple(UNTRAINED))
 
-    taught, unseen = Examples.join([planted(0), planted(1)]), planted(2)
-    before = regret(model, unseen)
-    list(fit(model, taught, 150, torch.Generator().manual_seed(0), rate=3))
-    assert regret(model, unseen) < before / 3
-    assert model.network().overload.argmax() == 0
+
+def test_training_finds_a_planted_best_network(monkeypatch):
+    """In these episodes all that counts is how far two of the weights are from where they should be."""
+
+    def planted(episode, networks, *_):
+        misses = [
+            1 if n is None else np.log(n.sustained[1]) ** 2 + (n.pairs[6, 0] / 0.005 + 1) ** 2
+            for n in networks
+        ]
+        return Ending(0.01 + 0.01 * np.outer(misses, (1, 0)), np.zeros(len(networks)))
+
+    monkeypatch.setattr("policies.training.trainer.rehearse", planted)
+    monkeypatch.setattr("policies.training.curriculum.Lesson.episode", lambda *_: None)
+    network, curve = train([split(TRACE, SMALL)], TrainingSettings(episodes=100, epochs=50))
+    assert (network.sustained[1], network.pairs[6, 0]) == pytest.approx((1, -0.005), rel=0.25)
+    least = losses(np.array([[0.02, 0]]), np.array([0.03, 0]), Costs())[0]
+    assert curve[0].held_out_regret > 1 > curve[-1].held_out_regret == pytest.approx(least, rel=0.01)
+
+
+def test_no_point_of_the_search_lets_requests_outweigh_a_sustained_load():
+    space, state = Space(untrained_network()), cluster_using(0.7, 0.15, requested=[0.1, 0.7])
+    pods = [pod_using(state, f"uses-{share}", share, share, share / 10) for share in (0.002, 0.04, 0.25)]
+    for point in np.random.default_rng(0).normal(0, 3, (20, space.dimensions)):
+        policy = ZoomingPolicy("any", space.network(point))
+        assert all(np.diff(policy.advise(state, pod, state.nodes.rows()).points) >= 7 for pod in pods)
+
+
+def test_fleets_differ_in_character_and_each_is_loaded_to_suit():
+    def swing(seed):
+        cpu = draw_fleet(seed, 8, 16).usage[:, CPU]
+        return cpu.std(axis=1).sum() / cpu.mean(axis=1).sum()
+
+    def load(seed):
+        episode = fleet_episode(SMALL, seed)
+        alive = np.flatnonzero((episode.pods.arrival_step <= 600) & (episode.pods.end_step > 600))
+        return episode.usage_of(600, alive)[:, CPU].sum() / (8 * 16)
+
+    swings, loads = [swing(seed) for seed in range(12)], [load(seed) for seed in range(12)]
+    assert max(swings) > 3 * min(swings)
+    assert min(loads) > 0.2 and max(loads) < 1.1
+
+
+def test_no_lesson_is_larger_than_can_be_rehearsed():
+    first = lessons([split(TRACE, replace(SMALL, nodes=1000)).training])[0]
+    assert len(first.episode(0).nodes) == 128
 
 
 def test_a_seed_gives_the_same_weights_on_any_number_of_cores():

@@ -1,0 +1,37 @@
+"""What no training data may teach: that requests matter more than a load that is there all week."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from policies.dilation.network import Network
+from policies.dilation.risk import POINTS_PER_UNIT, RISK_UNIT
+from sim.layout import CPU, TICKS, Doubles
+from sim.state.cells import Cells
+
+# Shares of CPU used and of both resources requested. LeastAllocated puts the busy node 60 ahead, which is 6 points.
+BUSY, QUIET, LEAD_POINTS = (0.7, 0.1), (0.15, 0.7), 7.5
+# The pods that are tried request as much as they use.
+POD_SHARES = np.geomspace(0.001, 0.3, 12)
+LITTLE_MEMORY = 0.1
+
+
+def kept_safe(network: Network) -> Network:
+    """With the cost of sustained CPU raised, if need be, until any pod would go to the quiet node."""
+    job = _steady(POD_SHARES, POD_SHARES, LITTLE_MEMORY * POD_SHARES)
+    busy, quiet = (
+        _steady(*np.outer([*node, LITTLE_MEMORY], np.ones_like(POD_SHARES))) for node in (BUSY, QUIET)
+    )
+    without, with_one = (replace(network, sustained=np.full_like(network.sustained, each)) for each in (0, 1))
+    wanted = RISK_UNIT * np.sinh(np.arcsinh(without(quiet, job) / RISK_UNIT) + LEAD_POINTS / POINTS_PER_UNIT)
+    rest = without(busy, job)
+    sustained = network.sustained.copy()
+    sustained[CPU] = max(sustained[CPU], ((wanted - rest) / (with_one(busy, job) - rest)).max())
+    return replace(network, sustained=sustained)
+
+
+def _steady(cpu: Doubles, requested: Doubles, memory: Doubles) -> Cells:
+    used = np.column_stack([cpu, memory]).astype(np.float32)
+    return Cells(
+        np.repeat(used[..., None], TICKS, axis=-1), np.column_stack([requested] * 2).astype(np.float32), used
+    )
