@@ -14,6 +14,7 @@ from policies.dilation.network import Network
 from policies.training.curriculum import Lesson, Split, lessons
 from policies.training.hindsight import Costs, harms, losses
 from policies.training.rehearsal import rehearse
+from policies.training.safety import kept_safe, kept_spreading
 from policies.training.search import Space
 from policies.training.untrained import untrained_network
 from policies.workers import Workers
@@ -52,7 +53,7 @@ class TrainingSettings:
 
 @dataclass(frozen=True, slots=True)
 class Epoch:
-    """A point of the learning curve. The first is the network before any step, and the last is the result."""
+    """A point of the learning curve. The first is the network before any step."""
 
     round: int
     regret: float
@@ -141,7 +142,7 @@ def train(
     lines = [
         np.interp(range(len(path)), shown, _regrets(found[side::2], costs, len(shown))) for side in (0, 1)
     ]
-    return networks[-1], [
+    return kept_safe(kept_spreading(networks[-1])), [
         Epoch(at, float(one), float(other)) for (at, _), one, other in zip(path, *lines, strict=True)
     ]
 

@@ -33,4 +33,4 @@ def test_it_needs_no_torch_and_fine_tunes_weights_of_version_1(tmp_path):
     words = ("train", "--out", tmp_path / "new.safetensors", "--from", VERSION_1, "--test-seeds", 0, *QUICK)
     subprocess.run([sys.executable, "-c", without_torch, *map(str, words)], check=True)
     old, new = (load_weights(path).network for path in (VERSION_1, tmp_path / "new.safetensors"))
-    assert (new.room_values == old.room_values).all() and (new.overload != old.overload).any()
+    assert (new.room_values == old.room_values).all() and (new.overload[-28:] != old.overload).any()

@@ -109,3 +109,15 @@ def test_a_node_that_has_just_joined_is_empty_but_one_that_stays_unmeasured_is_n
     state.set_node("joined", (16.0, 64.0 * GIB), joined_at=state.now - 3600)
     state.refresh(state.now)
     assert points(state, pod)[2] <= 5
+
+
+@pytest.mark.parametrize("requested", [0.01, 0.4, 0.7])
+@pytest.mark.parametrize("share", [0.005, 0.05])
+def test_at_equal_requests_a_pod_that_uses_its_own_never_prefers_the_busier_node(points, share, requested):
+    rising = [0.1, 0.3, 0.5, 0.6, 0.9]
+    for state in (
+        cluster_using(*rising, requested=requested),
+        cluster_using(*[0.1] * 5, requested=requested, memory=rising),
+    ):
+        found = points(state, pod_using(state, "new", share, requested=share, memory=share))
+        assert found == sorted(found, reverse=True)

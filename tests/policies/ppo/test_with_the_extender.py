@@ -79,7 +79,7 @@ def test_the_actor_gives_each_node_the_cost_that_serving_gives_it():
 
 def test_training_moves_the_weights_and_says_where_they_came_from(trained):
     weights = load_weights(trained)
-    assert np.abs(weights.network.gate_bias - load_weights().network.gate_bias).max() > 0.01
+    assert np.abs(np.log(weights.network.overload / load_weights().network.overload)).max() > 0.01
     assert weights.provenance["training_data"] == "synthetic"
 
 

@@ -10,7 +10,6 @@ from policies.dilation.weights import load_weights
 from policies.options import PolicyOptions
 from policies.training.contenders import SAMPLED, Contenders
 from policies.training.rehearsal import rehearse
-from policies.training.untrained import untrained_network
 from sim.layout import CPU, TICKS
 from sim.replay.engine import replay
 from sim.replay.scenario import SETTLED, Scenario, draw_episode
@@ -60,7 +59,7 @@ def test_a_rehearsal_ends_about_as_the_replay_does(scenario, ours):
 
 
 def test_a_contender_ends_the_same_in_any_company():
-    episode, other = draw_episode(TRACE, replace(SETTLED, **SIZE), 0), untrained_network()
+    episode, other = draw_episode(TRACE, replace(SETTLED, **SIZE), 0), replace(SHIPPED, pairs=-SHIPPED.pairs)
     alone, beside = (rehearse(episode, each, moves=True) for each in ([SHIPPED], [other, None, SHIPPED]))
     assert alone.unserved[0, CPU] == pytest.approx(beside.unserved[2, CPU], rel=1e-4)
     assert len(set(beside.unserved[:, CPU])) == 3

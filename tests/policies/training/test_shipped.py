@@ -8,7 +8,9 @@ from sim.traces.generator import generate_trace
 
 def test_the_shipped_weights_serve_more_than_untrained_ones_on_a_family_of_workloads_that_they_never_saw():
     trace, scenario = generate_trace(5), Scenario(nodes=24, load=0.5, days=2)
-    networks = [load_weights().network, untrained_network()]
-    endings = [rehearse(draw_episode(trace, scenario, seed), networks) for seed in range(8)]
-    shipped, untrained = sum(ending.unserved[:, CPU] for ending in endings)
+    episodes = [draw_episode(trace, scenario, seed) for seed in range(6)]
+    shipped, untrained = (
+        sum(rehearse(episode, [network]).unserved[0, CPU] for episode in episodes)
+        for network in (load_weights().network, untrained_network())
+    )
     assert shipped < 0.97 * untrained

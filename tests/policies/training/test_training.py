@@ -59,7 +59,8 @@ def test_the_search_starts_at_the_starting_network_and_each_axis_changes_it():
     space = Space(shipped)
     np.testing.assert_array_equal(flat(space.network(np.zeros(space.dimensions))), flat(shipped))
     assert all((flat(space.network(step)) != flat(shipped)).any() for step in np.eye(space.dimensions))
-    afresh = Space(untrained_network()).network(np.zeros(space.dimensions))
+    space = Space(untrained_network())
+    afresh = space.network(np.zeros(space.dimensions))
     np.testing.assert_array_equal(afresh.moving, astuple(UNTRAINED))
 
 
