@@ -74,7 +74,7 @@ def train(
 
     start = None if start_from is None else load_weights(SHIPPED if start_from == "dilation" else start_from)
     splits = [_split(path, load, nodes) for path in trace] if trace else [_split(None, load, nodes)]
-    settings = TrainingSettings(seed, rounds, episodes, epochs, held_out_episodes=min(episodes, 6))
+    settings = TrainingSettings(seed, rounds, episodes, epochs, held_out_episodes=max(episodes // 8, 1))
     with progress_bar() as bar:
         task = bar.add_task("round 1", total=settings.work)
         network, points = run(

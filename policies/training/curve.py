@@ -18,5 +18,5 @@ def draw_curve(curve: list[Epoch], path: Path) -> None:
         label = "smaller steps from here" if start == starts[0] else None
         axes.axvline(start, color="grey", linestyle=":", label=label)
     axes.set(xlabel="epoch", ylabel="loss (1: the stock scheduler's)")
-    axes.legend(framealpha=1)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(path, dpi=110, format="png")

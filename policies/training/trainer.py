@@ -41,8 +41,8 @@ class TrainingSettings:
     """In each round; at least one for each epoch."""
     epochs: int = 20
     """In each round. Each rehearses its share of the episodes, and takes one step."""
-    held_out_episodes: int = 6
-    """For the curve, which takes as many of the training days too."""
+    held_out_episodes: int = 30
+    """For the curve, which takes as many of the training days too. Over a few, luck hides the trend."""
     costs: Costs = field(default_factory=Costs)
 
     @property
