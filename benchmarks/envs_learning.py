@@ -16,9 +16,9 @@ from matplotlib.figure import Figure
 from policies.heuristics import (
     Agent,
     FirstComeFirstServed,
+    Heuristic,
     Packer,
     RandomScheduler,
-    SchedulerProcess,
     ShortestJobFirst,
     Tetris,
     play,
@@ -34,7 +34,7 @@ CLUSTERS = ("metric", "deeprm")
 EPISODES = {1: 60, 16: 4}
 TUNING_SEEDS = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + 16)
 MARGIN = 1.05
-SETTINGS: dict[str, dict[str, Callable[[], SchedulerProcess]]] = {
+SETTINGS: dict[str, dict[str, Callable[[], Heuristic]]] = {
     "random": {"": lambda: RandomScheduler(0)},
     "fcfs": {fit: partial(FirstComeFirstServed, fit) for fit in get_args(Fit)},
     "sjf": {fit: partial(ShortestJobFirst, fit) for fit in get_args(Fit)},
@@ -46,7 +46,7 @@ Column = dict[str, Doubles]
 
 
 def slowdowns(task: EnvTask, agent: Agent, seeds: range) -> Doubles:
-    env = (task.flat if isinstance(agent, SchedulerProcess) else task.dilated)(mask_in_info=False)
+    env = (task.flat if isinstance(agent, Heuristic) else task.dilated)(mask_in_info=False)
     outcomes = [play(env, agent, seed) for seed in seeds]
     if not all(outcome.finished for outcome in outcomes):
         raise SystemExit(f"{type(agent).__name__} left jobs unfinished on {task}")
