@@ -45,7 +45,7 @@ def shipped_table(traces: Path) -> None:
 
 def months_table(traces: Path) -> None:
     """It trains twice, on as many episodes of the month as the shipped weights had of each."""
-    settings = TrainingSettings(episodes=120, epochs=10)
+    settings = TrainingSettings(episodes=120, epochs=10, held_out_episodes=0)
     header("situation", *COLUMNS)
     for taught, tested in ((JULY, AUGUST), (AUGUST, JULY)):
         network, _ = train([split(load(traces / taught), STANDARD)], settings, jobs=None)
