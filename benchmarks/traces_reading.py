@@ -1,5 +1,6 @@
 """How the time and memory to read a plain CSV grow with its rows. Exits 1 unless they grow linearly."""
 
+import os
 import resource
 import sys
 import tempfile
@@ -44,13 +45,14 @@ def write(path: Path, row: Row, workloads: int) -> None:
 
 
 def cost(path: Path) -> tuple[float, float]:
-    """CPU seconds, and the MiB by which the process's peak rises."""
+    """Of a first reading: CPU seconds, and the MiB by which the process's peak rises."""
 
     def peak_mib() -> float:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
             MIB if sys.platform == "darwin" else 1024
         )
 
+    os.environ["DOVETAIL_CACHE_DIR"] = tempfile.mkdtemp(dir=path.parent)
     seconds, mib = time.process_time(), peak_mib()
     read_trace(path)
     return time.process_time() - seconds, peak_mib() - mib
