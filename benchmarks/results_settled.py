@@ -14,7 +14,7 @@ PAIRS = (
 )
 OURS = "dilation+moves"
 SITUATIONS = {
-    "August 2013, the tuning month": (AUGUST, SETTLED, 30),
+    "August 2013, a training month": (AUGUST, SETTLED, 30),
     "Google 2011 at 70 % load": (GOOGLE, replace(SETTLED, load=0.7), 10),
     "memory tight (memory overflow)": (SEPTEMBER, replace(SETTLED, load=0.25, memory_load=0.6), 20),
     "uneven replicas": (SEPTEMBER, replace(SETTLED, uneven_replicas=True), 20),
