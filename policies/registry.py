@@ -11,7 +11,7 @@ from policies.baselines.koordinator import Koordinator, KoordinatorSettings
 from policies.baselines.requests_only import BuiltInScorers, RandomPoints
 from policies.baselines.trimaran import LoadVariationRiskBalancing, TargetLoadPacking
 from policies.dilation.greedy import greedy_cost
-from policies.dilation.weights import Weights, load_weights
+from policies.dilation.weights import SHIPPED, SHIPPED_FOR_PACKING, Weights, load_weights
 from policies.dilation.zooming import PackingPolicy, ZoomingPolicy
 from policies.options import PolicyOptions
 from policies.own import OwnPolicy, names_code
@@ -37,6 +37,12 @@ def dilation_policy(weights: Weights, options: PolicyOptions | None = None) -> P
     return _ZOOMING[options.objective]("dilation", network, weights.kernel, options.beam)
 
 
+def _dilation(options: PolicyOptions) -> Policy:
+    return dilation_policy(
+        load_weights(SHIPPED_FOR_PACKING if options.objective == "pack" else SHIPPED), options
+    )
+
+
 def _greedy(options: PolicyOptions) -> Policy:
     return _ZOOMING[options.objective]("greedy", greedy_cost, beam=options.beam)
 
@@ -59,7 +65,7 @@ def _switching(options: PolicyOptions) -> Policy:
 
 
 _FACTORIES: dict[str, Callable[[PolicyOptions], Policy]] = {
-    "dilation": lambda options: dilation_policy(load_weights(), options),
+    "dilation": _dilation,
     "greedy": _greedy,
     "kube-default": lambda _: BuiltInScorers("kube-default", SchedulerProfile()),
     "kube-most-allocated": lambda _: BuiltInScorers("kube-most-allocated", SchedulerProfile(fit="most")),

@@ -19,6 +19,8 @@ VERSION = 2
 FIRST_TENSORS = ("knees", "tick_weights", "overload", "gate_weights", "gate_bias", "room_values")
 LAYOUT = f"{','.join(RESOURCES)}/{TICKS}x1h"
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
+# Training rehearses no autoscaler, and under one these weights of version 1 need fewer nodes.
+SHIPPED_FOR_PACKING = SHIPPED.with_name("packing.safetensors")
 # Far above anything that training gives, and low enough that no sum overflows float32.
 MAX_WEIGHT = 1e6
 

@@ -61,6 +61,14 @@ def test_packing_takes_the_fullest_node_that_is_safe(points, idle):
     assert total.argmax() == idle
 
 
+def test_packing_has_weights_of_its_own():
+    """The weights that `balance` has leave more unserved under an autoscaler, on more nodes."""
+    state = cluster_using(0.3, 0.6, 0.9, requested=0.5)
+    policy = load_policy("dilation", PolicyOptions(objective="pack"))
+    descent = policy.advise(state, pod_using(state, "new", 0.1), state.nodes.rows()).descent
+    assert sorted(descent.costs) == pytest.approx([0.08164, 0.10568, 0.34023], rel=1e-3)
+
+
 def test_dilation_keeps_a_70_percent_used_node_behind_whatever_the_requests_say():
     """LeastAllocated puts the first node 60 ahead."""
     state = cluster_using(0.7, 0.15, requested=[0.1, 0.7])
