@@ -10,6 +10,7 @@ from aiohttp import web
 
 from benchmarks.extender_cluster import STAMP, compact
 from extender.config.schema import PrometheusConfig
+from extender.sources.prometheus.owners import naming_query
 from extender.sources.prometheus.queries import usage_queries
 
 NODE_KIB = 32_505_856
@@ -110,6 +111,8 @@ class Prometheus:
             query: [b""] * getattr(fleet, "pods" if "pod" in query else "nodes")
             for query in self.named.values()
         }
+        # No pod has a label that names its workload.
+        self.named[naming_query(())], self.series["naming"] = "naming", []
         self.endings = [""] * fleet.pods
         for node, cores in enumerate(fleet.node_cores()):
             for query, value in (("node_cpu", cores), ("node_memory", NODE_KIB * 1024), ("node_time", "NOW")):

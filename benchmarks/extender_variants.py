@@ -1,6 +1,7 @@
 """The latency benchmark's largest cluster with the other metric sources, a backfill and the filter."""
 
 import argparse
+import sys
 import time
 
 from benchmarks.extender_cluster import Fleet
@@ -30,6 +31,8 @@ def run(case, nodes, seconds):
         ) as served:
 
             def week_is_known():
+                if backfill and "backfill will try again" in (log := served.process.log()):
+                    sys.exit(log[-3000:])
                 return not backfill or served.metric("dovetail_history_coverage_ratio", kind="nodes") == 1
 
             wait_until(lambda: served.metric("dovetail_nodes", state="fresh") == nodes, "samples", 120)
