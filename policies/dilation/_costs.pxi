@@ -1,4 +1,4 @@
-# `Network`, `greedy_cost` and `job_size`, for one cell at a time.
+# `Network`, `greedy_cost`, the planner's `Risk` and `job_size`, for one cell at a time.
 
 cdef float REQUEST_SIZE = risk.REQUEST_SIZE, LEAST_SIZE = risk.LEAST_SIZE, KNEE = greedy.KNEE
 cdef float SUSTAINED_SHARE = network.SUSTAINED_SHARE
@@ -258,3 +258,45 @@ cdef class NetworkCost(Cost):
                 before, after = above_zero(before), above_zero(before + load(job + tick) * spread(per_unit))
                 rise += load(weights + tick) * (after * after - before * before)
         return sum_of(rise) + at_ceiling
+
+
+@cython.final
+cdef class RiskCost(Cost):
+    """This is `Risk.added` of `policies.moving.risk`, and `of_shares` is its `of`."""
+
+    cdef tuple arrays
+    cdef const float* weights
+    cdef const float* spreads
+
+    def __cinit__(self, weights, spreads):
+        self.arrays = weights, spreads = plain(weights, cnp.NPY_FLOAT32), plain(spreads, cnp.NPY_FLOAT32)
+        self.weights, self.spreads = floats(weights, RESOURCES * TICKS), floats(spreads, RESOURCES * TICKS)
+
+    cdef inline quad unserved(self, quad shares, Py_ssize_t at) noexcept:
+        cdef quad width = load(self.spreads + at)
+        cdef quad over = above_zero(shares - (spread(1) - width)), curved = lower(over, width + width)
+        return (over + curved * (curved / (spread(4) * width) - spread(1))) * load(self.weights + at)
+
+    cdef float of(self, const float* usage, const Totals* totals) noexcept:
+        cdef quad before, per_unit, rise = spread(0)
+        cdef Py_ssize_t resource, at
+        for resource in range(RESOURCES):
+            per_unit = spread(totals.per_unit[resource])
+            for at in range(resource * TICKS, (resource + 1) * TICKS, 4):
+                before = load(usage + at)
+                rise += self.unserved(before + load(self.job.usage + at) * per_unit, at) - self.unserved(before, at)
+        return sum_of(rise) / self.job_size(totals)
+
+    def of_shares(self, shares):
+        shares = plain(shares, cnp.NPY_FLOAT32)
+        cdef Py_ssize_t cell, at, count = len(shares)
+        result = zeros(count, cnp.NPY_FLOAT32)
+        cdef const float* usage = floats(shares, count * RESOURCES * TICKS)
+        cdef float* risks = floats(result, count)
+        cdef quad total
+        for cell in range(count):
+            total = spread(0)
+            for at in range(0, RESOURCES * TICKS, 4):
+                total += self.unserved(load(usage + cell * RESOURCES * TICKS + at), at)
+            risks[cell] = sum_of(total)
+        return result

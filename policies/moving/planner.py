@@ -155,7 +155,7 @@ class MovePlanner(Mover):
         )
         best, least, tried = None, this.bar, 0
         blocked: tuple[float, str, str] | None = None
-        for uid, relief in _reliefs(state, node, self.risk)[:PODS_ASKED]:
+        for uid, relief in _reliefs(state, node, self.risk):
             if relief <= least or tried == PODS_TRIED:
                 break
             yield uid
@@ -187,10 +187,11 @@ def _measured_pods(state: ClusterState, node: int) -> Ints:
 
 
 def _reliefs(state: ClusterState, node: int, risk: Risk) -> list[tuple[str, float]]:
-    """Return each pod with the fall in the node's risk if it left, the largest first."""
+    """Return the pods without which the node's risk would fall the most, each with that fall, the largest first."""
     rows = _measured_pods(state, node)
     falls = risk.fall_without(state.nodes, node, demand_of(state, rows))
-    return [(str(state.pods.keys[rows[at]]), falls.item(at)) for at in np.argsort(-falls, kind="stable")]
+    largest = np.argsort(-falls, kind="stable")[:PODS_ASKED].tolist()
+    return [(str(state.pods.keys[rows.item(at)]), falls.item(at)) for at in largest]
 
 
 def _making_room(this: _MoveSearch, gain: float, uid: str, node: str, source: str) -> Search:

@@ -13,6 +13,9 @@ import numpy as np
 
 from policies.dilation.network import Network
 from policies.dilation.risk import job_size
+from policies.dilation.zooming import BEAM, KERNEL, LOOPS
+from sim.dilation.array_operation import window_size
+from sim.dilation.descent import Descent, descend
 from sim.layout import CPU, TICKS, Floats, Ints
 from sim.policy import Policy
 from sim.state.cells import Cells
@@ -60,12 +63,25 @@ class Risk:
         return cost
 
     def on(self, nodes: Nodes, rows: Ints) -> Floats:
-        return self.of(demand_on(nodes, rows))
+        return self._of_nodes(demand_on(nodes, rows))
+
+    def descent(self, nodes: Nodes, candidates: Ints, job: Cells) -> Descent:
+        """Zoom in on the candidates to which the job adds the least risk."""
+        if not LOOPS:
+            return descend(nodes, candidates, job, self.added, KERNEL, BEAM)
+        cost, window = LOOPS.RiskCost(self.weights, self.spreads), window_size(KERNEL)
+        descent: Descent = LOOPS.zoom(nodes, candidates, job, cost, window, BEAM, None, -np.inf)[1]
+        return descent
+
+    def _of_nodes(self, shares: Floats) -> Floats:
+        """This is `of` for `[nodes, resources, TICKS]`, by a compiled loop where that was built."""
+        return LOOPS.RiskCost(self.weights, self.spreads).of_shares(shares) if LOOPS else self.of(shares)
 
     def fall_without(self, nodes: Nodes, node: int, weeks: Floats) -> Floats:
         """How much less the node's risk would be without each of these pods' forecasts."""
         shares = demand_on(nodes, np.array([node]))
-        falls: Floats = self.of(shares) - self.of(shares - weeks * nodes.per_unit[node][:, None])
+        without = shares - weeks * nodes.per_unit[node][:, None]
+        falls: Floats = self._of_nodes(shares) - self._of_nodes(without)
         return falls
 
 

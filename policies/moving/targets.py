@@ -4,9 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from policies.dilation.risk import job_size
-from policies.dilation.zooming import BEAM, KERNEL
 from policies.moving.risk import Risk, demand_of
-from sim.dilation.descent import descend
 from sim.kube.feasibility import feasible_nodes
 from sim.kube.replacement import as_far_apart, replacing
 from sim.kube.room import has_room
@@ -80,7 +78,7 @@ class Landing:
             return []
         if len(rows) > MOST_CANDIDATES:
             rows = rows[np.argpartition(nodes.peak[rows], MOST_CANDIDATES)[:MOST_CANDIDATES]]
-        descent = descend(nodes, rows, job, self._risk.added, KERNEL, BEAM)
+        descent = self._risk.descent(nodes, rows, job)
         order, size = (
             np.argsort(descent.costs, kind="stable"),
             job_size(job.as_shares(nodes.per_unit[self._source])),

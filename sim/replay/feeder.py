@@ -10,7 +10,7 @@ from sim.layout import CPU, HOUR_SECONDS, Bools, Floats, Ints
 from sim.replay.episode import Episode
 from sim.state.cluster_state import ClusterState
 from sim.state.history import History, hour_of
-from sim.state.samples import absorb_stretch, remainders_of, sum_over_steps
+from sim.state.samples import absorb_stretch, remainders_of, sum_by, sum_over_steps
 from sim.traces.trace import STEP_SECONDS
 
 
@@ -42,12 +42,10 @@ class Feeder:
 
     def demand(self, step: int, pods: RunningPods, node_rows: Ints) -> Floats:
         """Return a step's demand by node. `node_rows` are in the state, or -1 for a node that is absent."""
-        demand = np.zeros_like(self.capacity)
+        demand = sum_by(pods.nodes, pods.usage, len(self.capacity))
         if self.background is not None:
             demand += self.background[step] * (node_rows >= 0)[:, None]
-        for resource, amounts in enumerate(pods.usage.T):
-            demand[:, resource] += np.bincount(pods.nodes, amounts, len(demand))
-        return demand
+        return demand.astype(np.float32)
 
     def play(self, step: int, pods: RunningPods, node_rows: Ints, now: float) -> Floats:
         """Return a step's demand by node, and give the state samples of what the nodes could serve of it.

@@ -1,10 +1,13 @@
-"""These are the compiled loops of `shares`, `forecast` and `node_sums`. Only `sum_pods` rounds otherwise."""
+"""These are the compiled loops of the state. Those that add up in another order than numpy may round otherwise."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, isnan
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, NAN, isnan, sqrt
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy
 
-from sim._arrays cimport checked, doubles, floats, indices, ints, plain
+from sim._arrays cimport bools, checked, doubles, floats, indices, ints, plain, zeros
+
+import sys
 
 import numpy as np
 
@@ -72,6 +75,15 @@ cdef inline float* weeks_of(array) except NULL:
     return floats(array, len(array) * RESOURCES * TICKS)
 
 
+cdef inline float higher_known(float one, float other) noexcept:
+    """This is `np.fmax`."""
+    return one if one > other or isnan(other) else other
+
+
+include "_forecast.pxi"
+include "_samples.pxi"
+
+
 def highest_of(weeks):
     result = np.empty((len(weeks), RESOURCES), np.float32)
     cdef const float* week = weeks_of(weeks)
@@ -85,46 +97,6 @@ def highest_of(weeks):
             for lane in range(8):
                 tops[lane] = max(week[at + lane], tops[lane])
         highest[series] = max(tops[0], tops[1], tops[2], tops[3], tops[4], tops[5], tops[6], tops[7])
-        week += TICKS
-    return result
-
-
-def shift_rhythm(history, rows, fallback, double now):
-    from sim.state import forecast  # it imports this module
-
-    rows, fallback = plain(rows, cnp.NPY_INT64), plain(fallback, cnp.NPY_FLOAT32)
-    cdef Py_ssize_t count = len(rows), room = len(history.used), slot = (history.hour or 0) % TICKS
-    result = np.empty((count, RESOURCES, TICKS), np.float32), np.empty((count, RESOURCES), np.float32)
-    cdef const int64_t* series = indices(rows, room)
-    cdef const double* latest_at = doubles(history.latest_at, room)
-    cdef const float* fallbacks = floats(fallback, count * RESOURCES)
-    cdef const float* peak_share = floats(forecast.PEAK_SHARE, RESOURCES)
-    cdef const float* typicals = pairs_of(history.typical)
-    cdef const float* latest = pairs_of(history.latest)
-    cdef const float* highest = pairs_of(history.highest)
-    cdef const float* mean = weeks_of(history.mean)
-    cdef const float* peak = weeks_of(history.peak)
-    cdef const float* rhythm = weeks_of(history.rhythm)
-    cdef float* week = weeks_of(result[0])
-    cdef float* ceiling = pairs_of(result[1])
-    cdef float typical, level, base, shift = forecast.LEVEL_SHIFT
-    cdef double since = now - forecast.PRESENT_SECONDS
-    cdef Py_ssize_t at, own, tick
-    cdef bint recent
-    for at in range(count * RESOURCES):
-        own, recent = series[at // RESOURCES] * RESOURCES + at % RESOURCES, latest_at[series[at // RESOURCES]] >= since
-        typical = typicals[own]
-        if isnan(typical):
-            typical = mean[own * TICKS + slot]
-            typical += peak_share[at % RESOURCES] * (peak[own * TICKS + slot] - typical)
-            typical = fallbacks[at] if isnan(typical) else typical
-        level = latest[own] if recent else typical
-        base = typical + shift * (level - typical)
-        for tick in range(TICKS):
-            week[tick] = max(rhythm[own * TICKS + tick] + base, <float>0)
-        if recent:
-            week[0] = max(level, <float>0)
-        ceiling[at] = highest[own] if highest[own] > level else level
         week += TICKS
     return result
 

@@ -32,9 +32,9 @@ def forecast(history: History, rows: Ints, fallback: Floats | float, now: float)
     """
     outdated = rows[history.rhythm_hour[rows] != history.hour]
     if len(outdated):
-        _find_rhythm(history, outdated)
-    fallbacks = np.broadcast_to(np.asarray(fallback, np.float32), (len(rows), len(RESOURCES)))
-    return shift_rhythm(history, rows, fallbacks, now)
+        find_rhythm(history, outdated)
+        history.rhythm_hour[outdated] = history.hour or 0
+    return shift_rhythm(history, rows, np.full((len(rows), len(RESOURCES)), fallback, np.float32), now)
 
 
 @twin_in("sim.state._loops")
@@ -59,7 +59,8 @@ def hourly_value(mean: Floats, peak: Floats, share: Floats) -> Floats:
     return mean + share * (peak - mean)
 
 
-def _find_rhythm(history: History, rows: Ints) -> None:
+@twin_in("sim.state._loops")
+def find_rhythm(history: History, rows: Ints) -> None:
     """Compute what changes only on the hour: the mean of the finished hours, and each one's lead over it."""
     week = hourly_value(*history.week(rows), PEAK_SHARE[:, None])
     week[..., 0] = np.nan
@@ -78,7 +79,6 @@ def _find_rhythm(history: History, rows: Ints) -> None:
     rhythm[np.isnan(rhythm)] = 0
     history.rhythm[rows] = rhythm
     history.typical[rows] = typical
-    history.rhythm_hour[rows] = history.hour or 0
 
 
 def _follow_summer_time(days: Floats) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sim.compiled import twin_in
 from sim.layout import HOUR_SECONDS, RESOURCES, TICKS, Doubles, Floats, Ints
 from sim.state.table import Table
 
@@ -60,15 +61,7 @@ class History(Table):
 
     def record(self, rows: Ints, usage: Floats | Doubles, now: float) -> None:
         """Add one finite sample, `[rows, resources]`, to the present hour of each of the distinct rows."""
-        slot = self.advance(now) % TICKS
-        self.samples[rows] = count = self.samples[rows] + 1
-        for resource, amounts in enumerate(usage.T):
-            means, peaks = self.mean[:, resource, slot], self.peak[:, resource, slot]
-            before = np.where(count > 1, means[rows], 0)
-            means[rows] = before + (amounts - before) / count
-            peaks[rows] = np.fmax(peaks[rows], amounts)
-            self.latest[:, resource][rows] = amounts
-        self.latest_at[rows] = now
+        add_samples(self, rows, usage, self.advance(now) % TICKS, now)
 
     def record_many(self, rows: Ints, usage: Floats | Doubles, now: float) -> None:
         """Do what `record` does for each of `[samples, rows, resources]`, which all lie in the hour of `now`."""
@@ -117,3 +110,16 @@ class History(Table):
     def hours_known(self, rows: Ints) -> Ints:
         known: Ints = np.isfinite(self.mean[rows, 0]).sum(axis=-1)
         return known
+
+
+@twin_in("sim.state._loops")
+def add_samples(history: History, rows: Ints, usage: Floats | Doubles, slot: int, now: float) -> None:
+    """Do the arithmetic of `History.record`, at this place in the rings."""
+    history.samples[rows] = count = history.samples[rows] + 1
+    for resource, amounts in enumerate(usage.T.astype(np.float64)):
+        means, peaks = history.mean[:, resource, slot], history.peak[:, resource, slot]
+        before = np.where(count > 1, means[rows], 0)
+        means[rows] = before + (amounts - before) / count
+        peaks[rows] = np.fmax(peaks[rows], amounts)
+        history.latest[:, resource][rows] = amounts
+    history.latest_at[rows] = now

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sim.compiled import twin_in
 from sim.layout import CPU, DEFAULT_REQUESTS, MIB, Bools, Doubles, Floats, Ints
 from sim.state.history import History
 from sim.state.nodes import Nodes
@@ -25,6 +26,7 @@ NOISE_SHARE, NOISE = 0.1, np.array([0.001, MIB], np.float32)
 PODS_PER_PIECE = 4096
 
 
+@twin_in("sim.state._loops")
 def take_samples(table: Nodes | Pods, rows: Ints, usage: Floats | Doubles, at: Doubles | float) -> Ints:
     """Take the sound, newer samples into the table, and return the rows that took one."""
     # Column by column: numpy is many times slower along an axis of two.
@@ -52,19 +54,26 @@ def absorb_pods(
     yield
     weight = np.float32(1 - np.exp(-elapsed / LEVEL_SECONDS))
     for start in range(0, len(fresh), PODS_PER_PIECE):
-        rows = fresh[start : start + PODS_PER_PIECE]
-        rows = rows[pods.sampled_at[rows] >= oldest]
-        of_pod = pods.workload[rows]
-        latest = np.stack([pods.usage.take(rows, axis=0), workloads.latest.take(of_pod, axis=0)], axis=1)
-        before = pods.smoothed.take(rows, axis=0)
-        smoothed = np.where(np.isnan(before), latest, before + weight * (latest - before))
-        put_rows(pods.smoothed, rows, smoothed)
-        starting = np.clip(1 - (now - pods.placed_at[rows]) / STARTING_SECONDS, 0, 1)
-        for resource, least in enumerate(NOISE):
-            noise = np.fmax(NOISE_SHARE * workloads.typical[:, resource][of_pod], least)
-            own, usual = smoothed[:, :, resource].T
-            pods.level[:, resource][rows] = np.fmax((own + noise) / (usual + noise), starting)
+        follow_levels(pods, workloads, fresh[start : start + PODS_PER_PIECE], oldest, now, weight)
         yield
+
+
+@twin_in("sim.state._loops")
+def follow_levels(
+    pods: Pods, workloads: Workloads, rows: Ints, oldest: float, now: float, weight: np.float32
+) -> None:
+    """Move these pods' levels toward their latest samples, which count with this weight."""
+    rows = rows[pods.sampled_at[rows] >= oldest]
+    of_pod = pods.workload[rows]
+    latest = np.stack([pods.usage.take(rows, axis=0), workloads.latest.take(of_pod, axis=0)], axis=1)
+    before = pods.smoothed.take(rows, axis=0)
+    smoothed = np.where(np.isnan(before), latest, before + weight * (latest - before))
+    put_rows(pods.smoothed, rows, smoothed)
+    starting = np.clip(1 - (now - pods.placed_at[rows]) / STARTING_SECONDS, 0, 1)
+    for resource, least in enumerate(NOISE):
+        noise = np.fmax(NOISE_SHARE * workloads.typical[:, resource][of_pod], least)
+        own, usual = smoothed[:, :, resource].T
+        pods.level[:, resource][rows] = np.fmax((own + noise) / (usual + noise), starting)
 
 
 def absorb_stretch(
@@ -88,6 +97,7 @@ def sum_over_steps(groups: Ints, amounts: Floats, size: int) -> Doubles:
     return sums.reshape(len(amounts), size, amounts.shape[-1])
 
 
+@twin_in("sim.state._loops")
 def use_of_requests(pods: Pods, oldest: float) -> list[float] | None:
     """Return what the measured pods use of what they request, or None if there are none."""
     rows = np.flatnonzero(pods.sampled_at >= oldest)
@@ -105,12 +115,7 @@ def use_of_requests(pods: Pods, oldest: float) -> list[float] | None:
 def absorb_nodes(nodes: Nodes, pods: Pods, remainders: History, oldest: float, now: float) -> None:
     """A node's remainder is what it uses beyond its measured pods and beyond what the machine sets aside."""
     nodes.stale[:] = nodes.sampled_at < oldest
-    measured: Bools = pods.sampled_at >= oldest
-    age_at_sample = np.where(nodes.stale, -np.inf, nodes.sampled_at)[pods.node] - pods.placed_at
-    pods.shown[:] = pods.used & (age_at_sample >= np.where(measured, 0, SETTLING_SECONDS))
-    pods.in_remainder[:] = pods.shown & ~measured
-    rows = np.flatnonzero(pods.shown & measured)
-    explained = sum_by(pods.node[rows], pods.usage.take(rows, axis=0), len(nodes.used))
+    explained = usage_of_shown_pods(nodes, pods, oldest)
     nodes.in_use[:] = within_allocatable(nodes.usage, nodes.reserved, explained)
     nodes.measured_cpu[:] = np.where(nodes.stale, np.nan, nodes.in_use[:, CPU] * nodes.per_unit[:, CPU])
     rows = np.flatnonzero(nodes.unrecorded & ~nodes.stale)
@@ -118,6 +123,17 @@ def absorb_nodes(nodes: Nodes, pods: Pods, remainders: History, oldest: float, n
     remainders.record(
         remainders_of(nodes, remainders, rows), np.maximum(nodes.in_use[rows] - explained[rows], 0), now
     )
+
+
+@twin_in("sim.state._loops")
+def usage_of_shown_pods(nodes: Nodes, pods: Pods, oldest: float) -> Doubles:
+    """Mark the pods that their node's sample covers, and return what the measured ones use on each node."""
+    measured: Bools = pods.sampled_at >= oldest
+    age_at_sample = np.where(nodes.stale, -np.inf, nodes.sampled_at)[pods.node] - pods.placed_at
+    pods.shown[:] = pods.used & (age_at_sample >= np.where(measured, 0, SETTLING_SECONDS))
+    pods.in_remainder[:] = pods.shown & ~measured
+    rows = np.flatnonzero(pods.shown & measured)
+    return sum_by(pods.node[rows], pods.usage.take(rows, axis=0), len(nodes.used))
 
 
 def remainders_of(nodes: Nodes, remainders: History, rows: Ints) -> Ints:
@@ -134,6 +150,7 @@ def within_allocatable(usage: Floats, reserved: Floats, of_pods: Floats | Double
     return within
 
 
+@twin_in("sim.state._loops")
 def sum_by(groups: Ints, amounts: Floats | Doubles, size: int) -> Doubles:
     """Sum the rows of `amounts`, each into its group, and return `[size, resources]`."""
     sums = np.empty((size, amounts.shape[1]))
