@@ -215,9 +215,11 @@ class BasicClusterEnv(gymnasium.Env[Observation, int]):
     def _observe(self) -> Observation:
         cluster = self.cluster
         jobs, machines = cluster.jobs, cluster.machines
-        usage = jobs.usage.copy()
         hidden = jobs.arrivals > cluster.tick
-        usage[hidden.nonzero()[0]] = 0
+        # Jobs mostly lie in order of arrival, so those from `end` on need not be copied.
+        usage, end = np.empty_like(jobs.usage), len(jobs) - int(hidden[::-1].argmin())
+        usage[:end], usage[end:] = jobs.usage[:end], 0
+        usage[hidden[:end].nonzero()[0]] = 0
         waited = np.zeros(len(jobs), np.float32)
         waited[cluster.queue] = cluster.tick - jobs.arrivals[cluster.queue]
         observation = {

@@ -100,8 +100,8 @@ class Feeder:
         rows = np.array([history.add(keys[column]) for column in ever.tolist()], np.int64)
         per_hour = HOUR_SECONDS // self.step_seconds
         shape = (len(usage) // per_hour, per_hour, len(ever))
-        mask = seen[:, ever].reshape(*shape, 1)
-        hours = np.where(mask, usage[:, ever].reshape(*shape, usage.shape[-1]), 0)
+        mask = seen.take(ever, axis=1).reshape(*shape, 1)
+        hours = np.where(mask, usage.take(ever, axis=1).reshape(*shape, usage.shape[-1]), 0)
         samples = mask.sum(axis=1, dtype=np.float32)
         mean = hours.sum(axis=1) / np.where(samples > 0, samples, np.nan)
         history.backfill(
