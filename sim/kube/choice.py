@@ -42,10 +42,11 @@ class SchedulerModel(Struct, frozen=True):
     def choose(self, state: ClusterState, pod: Pod, rows: Ints, points: Doubles, luck: float = 0.0) -> int:
         """Return the winner's position among `rows`. `luck`, from 0 up to 1, picks among equals."""
         totals = self.totals(state, pod, rows, points)
+        first = int(totals.argmax())
         if not luck:
-            return int(totals.argmax())
-        best = (totals == totals.max()).nonzero()[0]
-        return int(best[int(luck * len(best))])
+            return first
+        best = (totals == totals.item(first)).nonzero()[0]
+        return int(best.item(int(luck * len(best))))
 
 
 class Search:

@@ -15,9 +15,8 @@ __all__ = ["feasible_nodes"]
 def feasible_nodes(state: ClusterState, pod: Pod) -> Bools:
     """Tell for each row of the node table whether a pod, which is counted on no node, may run there."""
     rules, topology = pod.constraints, state.topology
-    feasible = has_room(state.nodes, pod) & selection.selected_nodes(state, rules)
+    feasible = has_room(state.nodes, pod) & _eligible(state, rules)
     for applies, passing in (
-        (topology.taints, _tolerated),
         (rules.other_requests, _with_other_resources),
         (rules.host_ports, _with_free_ports),
         (rules.pod_affinity, _near_its_friends),
@@ -29,8 +28,12 @@ def feasible_nodes(state: ClusterState, pod: Pod) -> Bools:
     return feasible
 
 
-def _tolerated(state: ClusterState, pod: Constraints) -> Bools:
-    return np.equal(selection.untolerated_taints(state, pod, hard=True), 0)
+def _eligible(state: ClusterState, pod: Constraints) -> Bools:
+    """Return the nodes that the pod selects, and whose taints it tolerates."""
+    return state.topology.remembered(
+        (_eligible, pod.node_selector, pod.node_affinity, pod.tolerations),
+        lambda: selection.selected_nodes(state, pod) & (selection.untolerated_taints(state, pod, True) == 0),
+    )
 
 
 def _with_other_resources(state: ClusterState, pod: Constraints) -> Bools:

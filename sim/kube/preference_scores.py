@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from sim.kube import selection
-from sim.layout import Doubles, Ints
+from sim.layout import Bools, Doubles, Ints
 from sim.state.cluster_state import ClusterState
 from sim.state.constraints import HOSTNAME_LABEL, ZONE_LABEL, Constraints, Spread
 
@@ -35,43 +35,42 @@ def _spreading(state: ClusterState, pod: Constraints, rows: Ints) -> Doubles:
     topology = state.topology
     if pod.spread:
         rules = {rule: selection.spread_peers(state, pod, rule) for rule in pod.spread if not rule.hard}
-        labelled = selection.labelled_nodes(state, rules)
-    else:
-        replicas = topology.pods_of(
-            k for k in topology.replicas_of.get(pod.replica_of, ()) if not k.terminating
-        )
-        if topology.remembered(_by_host_alone, lambda: _by_host_alone(state)):
-            return _least_crowded(replicas[rows] * math.log(len(rows) + 2) + (DEFAULT_SPREAD[0].max_skew - 1))
-        rules, labelled = dict.fromkeys(DEFAULT_SPREAD, replicas), state.nodes.used
-    scored = labelled[rows]
-    rows, scores = rows[scored], np.zeros(len(rows))
-    crowding = np.zeros(len(rows))
+        scored = (labelled := selection.labelled_nodes(state, rules))[rows]
+        scores = np.zeros(len(rows))
+        scores[scored] = _least_crowded(_crowding(state, pod, rules, labelled, rows[scored]))
+        return scores
+    replicas = topology.pods_of(k for k in topology.replicas_of.get(pod.replica_of, ()) if not k.terminating)
+    rules = dict.fromkeys(DEFAULT_SPREAD, replicas)
+    return _least_crowded(_crowding(state, pod, rules, state.nodes.used, rows))
+
+
+def _crowding(
+    state: ClusterState, pod: Constraints, rules: dict[Spread, Doubles], labelled: Bools, rows: Ints
+) -> Doubles:
+    """`rules` gives the peers on each node. A node without a rule's label is not crowded by that rule."""
+    topology, crowding = state.topology, np.zeros(len(rows))
     for rule, peers in rules.items():
-        domains = topology.domains(rule.topology_key)[rows]
-        if not domains.any():
+        key, count = rule.topology_key, len(rows)
+        if not (having := topology.nodes_with(key)):
             continue
-        count = len(rows)
-        if rule.topology_key != HOSTNAME_LABEL:
-            counted = labelled & selection.counted_nodes(state, pod, rule)
-            peers, count = topology.in_domain(rule.topology_key, peers * counted), len(set(domains.tolist()))
-        crowding += (peers[rows] * math.log(count + 2) + (rule.max_skew - 1)) * (domains > 0)
-    scores[scored] = _least_crowded(crowding)
-    return scores
-
-
-def _by_host_alone(state: ClusterState) -> bool:
-    """Tell whether every node has a host name and none a zone, as in a drawn scenario."""
-    return all(
-        HOSTNAME_LABEL in labels and ZONE_LABEL not in labels for labels in state.nodes.labels.values()
-    )
+        if key != HOSTNAME_LABEL:
+            domains = topology.domains(key)
+            totals = np.bincount(domains, peers * (labelled & selection.counted_nodes(state, pod, rule)))
+            near, count = totals[domains[rows]], len(set(domains[rows].tolist()))
+        else:
+            near = peers[rows]
+        term = near * math.log(count + 2) + (rule.max_skew - 1)
+        crowding += term if having == len(state.nodes) else term * (topology.domains(key)[rows] > 0)
+    return crowding
 
 
 def _least_crowded(crowding: Doubles) -> Doubles:
     crowding = np.floor(crowding + 0.5)
-    most = crowding.max(initial=0)
-    return (
-        np.floor(100 * (most + crowding.min() - crowding) / most) if most else np.full(len(crowding), 100.0)
-    )
+    most = crowding.item(crowding.argmax()) if len(crowding) else 0
+    if not most:
+        return np.full(len(crowding), 100.0)
+    scores: Doubles = np.floor(100 * (most + crowding.item(crowding.argmin()) - crowding) / most)
+    return scores
 
 
 def _node_affinity(state: ClusterState, pod: Constraints, rows: Ints) -> Doubles:
@@ -80,7 +79,8 @@ def _node_affinity(state: ClusterState, pod: Constraints, rows: Ints) -> Doubles
 
 
 def _taints(state: ClusterState, pod: Constraints, rows: Ints) -> Doubles:
-    return 100 - _of_the_highest(selection.untolerated_taints(state, pod, hard=False)[rows])
+    counts = selection.untolerated_taints(state, pod, hard=False)[rows]
+    return 100 - (_of_the_highest(counts) if np.count_nonzero(counts) else counts)
 
 
 def _pod_affinity(state: ClusterState, pod: Constraints, rows: Ints) -> Doubles:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sim.layout import Bools, Doubles, Ints
+from sim.layout import CPU, MEMORY, Bools, Doubles, Ints
 from sim.state.nodes import Nodes
 from sim.state.pods import Pod
 
@@ -26,7 +26,8 @@ def has_room(nodes: Nodes, pod: Pod) -> Bools:
 
 def requested_share(nodes: Nodes, rows: Ints) -> Doubles:
     """Return the requested share of each node's fuller resource."""
-    share: Doubles = (nodes.requested[rows] / nodes.allocatable[rows]).max(axis=1).round(12)
+    shares = nodes.requested.take(rows, axis=0) / nodes.allocatable.take(rows, axis=0)
+    share: Doubles = np.maximum(shares[:, CPU], shares[:, MEMORY]).round(12)
     return share
 
 

@@ -9,6 +9,7 @@ from sim.policy import Policy
 from sim.replay.engine import Reads, Replay
 from sim.replay.episode import Episode
 from sim.replay.moving import Moving
+from sim.state.samples import sum_by
 
 # The kubelet gives a pod at least 2 of the 1,024 CPU shares that stand for a core.
 LEAST_WEIGHT = 2 / 1024
@@ -62,17 +63,16 @@ class ContentionReplay(Replay):
             np.zeros(count, np.int64), np.zeros(count), np.zeros((len(episode.nodes), 3))
         )
         self._owners, self._cores = owners, np.array([node.allocatable[CPU] for node in episode.nodes])
+        self._needs = np.column_stack([episode.pods.requests, np.ones(len(episode.pods))])
         super().__init__(episode, policy, moving=moving, reads=reads)
 
     def _play(self, step: int, running: Ints, ends_at: float) -> Floats:
         demand, pods, found = super()._play(step, running, ends_at), self.episode.pods, self.contention
         if step < self.episode.first_measured_step:
             return demand
-        present, nodes = np.flatnonzero(self.node_rows >= 0), self.state.nodes
-        found.requested[present, :2] += nodes.requested[self.node_rows[present]]
-        found.requested[present, 2] += nodes.pod_count[self.node_rows[present]]
+        found.requested += sum_by(self.node_of[running], self._needs.take(running, axis=0), len(demand))
         starved: set[int] = set()
-        for node in np.flatnonzero(demand[:, CPU] > HOT_SHARE * self._cores).tolist():
+        for node in (demand[:, CPU] > HOT_SHARE * self._cores).nonzero()[0].tolist():
             here = running[self.node_of[running] == node]
             wanted, requests = (
                 self.episode.usage_of(step, here)[:, CPU].astype(np.float64),
@@ -83,5 +83,6 @@ class ContentionReplay(Replay):
             left = self._cores[node] - (demand[node, CPU] - wanted.sum())
             alone, served = (share_cpu(wanted, requests, limits, cores) for cores in (np.inf, left))
             starved.update(self._owners[here[served < SERVED_SHARE * alone]].tolist())
-        found.starved_steps[list(starved)] += 1
+        for owner in starved:
+            found.starved_steps[owner] += 1
         return demand

@@ -16,7 +16,7 @@ ANY_ADDRESS = "0.0.0.0"
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 
 
-class Requirement(Struct, frozen=True, gc=False):
+class Requirement(Struct, frozen=True, cache_hash=True, gc=False):
     """This is one condition on labels. `operator` is In, NotIn, Exists, DoesNotExist, Gt or Lt."""
 
     key: str
@@ -56,7 +56,7 @@ class Taint(Struct, frozen=True, gc=False):
 CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 
-class Toleration(Struct, frozen=True, gc=False):
+class Toleration(Struct, frozen=True, cache_hash=True, gc=False):
     key: str = ""
     operator: str = "Equal"
     value: str = ""
@@ -70,7 +70,7 @@ class Toleration(Struct, frozen=True, gc=False):
         return self.operator == "Exists" or self.value == taint.value
 
 
-class NodeTerm(Struct, frozen=True, gc=False):
+class NodeTerm(Struct, frozen=True, cache_hash=True, gc=False):
     """This is a term of node affinity. One without requirements selects no node."""
 
     labels: Selector = ()
@@ -102,7 +102,7 @@ class PodTerm(Struct, frozen=True, gc=False):
         return self.covers(pod.namespace) and selects(self.selector, dict(pod.labels))
 
 
-class Spread(Struct, frozen=True, gc=False):
+class Spread(Struct, frozen=True, cache_hash=True, gc=False):
     """This is a topology spread constraint over the selected pods of the pod's own namespace."""
 
     topology_key: str

@@ -113,6 +113,10 @@ class Topology:
 
         return self.remembered(key, number)
 
+    def nodes_with(self, key: str) -> int:
+        """Return how many nodes have this label."""
+        return self.remembered(("nodes with", key), lambda: int(np.count_nonzero(self.domains(key))))
+
     def in_domain(self, key: str, amounts: Doubles) -> Doubles:
         """Return for each node the sum over the nodes that share its value of this label, or 0 where it has none."""
         domains = self.domains(key)
