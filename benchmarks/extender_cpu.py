@@ -7,6 +7,7 @@ Both get every request and every watch event at the same moment, so the machine'
 import argparse
 import json
 import sys
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,9 @@ COMPILED_MODULES = (
     "sim.kube._loops",
     "sim.state._loops",
 )
+UNBOUND = f"{PODS}?fieldSelector=spec.nodeName=&limit=1"
+# The last bindings have reached both watches by then.
+SETTLING_SECONDS = 0.5
 OURS = (sys.executable, "-m", "dovetail")
 # A poll of 10,000 pods would fall into one extender's round and not into the other's.
 CONFIG = {
@@ -83,9 +87,13 @@ def play_round(cluster, fleet, extenders, numbers):
     before = [cpu_ms(each) for each in extenders]
     urls = [f"http://127.0.0.1:{each.port}" for each in extenders]
     with AskingAll(cluster, "dovetail", urls=urls):
+        # Asking the extenders how far they are would cost them more than a pod does.
         cluster.client.wait_bound(map(fleet.pod_name, numbers[-1:]), timeout_seconds=300)
-        all_have("bound", fleet.pods + len(numbers))
-    spent = [(cpu_ms(each) - start) / len(numbers) for each, start in zip(extenders, before, strict=True)]
+        wait_until(lambda: not cluster.client.get(UNBOUND)["items"], "the bindings", 300)
+        time.sleep(SETTLING_SECONDS)
+        spent = [(cpu_ms(each) - start) / len(numbers) for each, start in zip(extenders, before, strict=True)]
+    for each in extenders:
+        assert each.metric("dovetail_pods", state="bound") == fleet.pods + len(numbers)
     cluster.client.request("DELETE", f"{PODS}?labelSelector=round", {"gracePeriodSeconds": 0})
     return spent
 
