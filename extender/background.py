@@ -11,8 +11,8 @@ log = logging.getLogger(__name__)
 
 Work = Callable[[], Awaitable[None]]
 
-# How often timers look at the configuration and the assumed pods.
-TICK_SECONDS = 0.25
+# Timers look at the configuration and the assumed pods this often. Waking up costs about a tenth of what a pod does.
+TICK_SECONDS = 1.0
 FIRST_RESTART_SECONDS, LONGEST_RESTART_SECONDS = 1.0, 60.0
 
 
@@ -38,7 +38,7 @@ async def restarting(work: Work, metrics: Metrics) -> None:
 
 
 async def every(seconds: Callable[[], float], work: Work, metrics: Metrics) -> None:
-    """The interval is looked up while waiting, so that a shorter one takes effect at once."""
+    """The interval is looked up while waiting, so that a shorter one takes effect within a tick."""
     started = monotonic()
     while True:
         await asyncio.sleep(max(min(started + seconds() - monotonic(), TICK_SECONDS), 0.001))

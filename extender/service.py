@@ -182,7 +182,7 @@ class Extender:
             for work in (self.moves.tick, self.moves.count):
                 self._repeat(lambda config: min(MOVE_TICK_SECONDS, config.moves.interval_seconds), work)
         self._repeat(lambda config: config.history.save_every_seconds, self.save)
-        self._repeat(lambda _: TICK_SECONDS, self.expire_assumptions)
+        self._repeat(lambda config: min(TICK_SECONDS, config.webhook.assume_seconds), self.expire_assumptions)
         self._restart_backfill()
 
     def _warming_up(self) -> bool:

@@ -12,9 +12,12 @@ import aiohttp
 
 from extender.cluster.json_stream import CHUNK_BYTES
 
-BATCH_SECONDS = 0.025
-# Batching begins after this many reads in one second, and lasts while each wait brings something.
-BUSY_READS = 50
+# In a burst, kube-scheduler's default limit of 50 calls a second holds its bindings back for far longer.
+BATCH_SECONDS = 0.1
+# Batching begins after this many reads in one second.
+BUSY_READS = 20
+# It ends when a wait brings nothing, and neither does this much longer.
+QUIET_SECONDS = 0.025
 # A stream that brought this much at once may be behind, and must not be slowed.
 BACKLOG_BYTES = 2 * CHUNK_BYTES
 
@@ -25,7 +28,7 @@ async def in_batches(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, 
     counting_since = last_read = monotonic()
     while chunk := await body.read(CHUNK_BYTES):
         now, batch_bytes = monotonic(), 0
-        fell_quiet = reads >= BUSY_READS and now - last_read > 2 * BATCH_SECONDS
+        fell_quiet = reads >= BUSY_READS and now - last_read > BATCH_SECONDS + QUIET_SECONDS
         never_got_busy = reads < BUSY_READS and now - counting_since > 1
         if fell_quiet or never_got_busy:
             reads, counting_since = 0, now

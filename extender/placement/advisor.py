@@ -101,7 +101,7 @@ class Advisor:
             rows = rows if len(rows) == len(names) else self._mirror.rows_of(names, pod, only_scorable=False)
             sent = np.zeros(len(rows))
         if self.ready and len(rows):
-            # A quick guess will do, as the watch corrects it within milliseconds.
+            # A quick guess will do, as the watch soon corrects it.
             scheduler = SchedulerModel(judgement.settings.profile, self.kubernetes_minor, preferences=False)
             self._mirror.assume(pod, rows.item(scheduler.choose(self._state, pod, rows, sent)))
 

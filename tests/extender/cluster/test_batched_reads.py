@@ -12,7 +12,7 @@ from extender.cluster.batched_reads import BACKLOG_BYTES, BUSY_READS, in_batches
 from extender.local.certificates import Authority
 from sim.clock import ManualClock
 
-QUICK, SLOW = (0.005, 100), (0.1, 100)
+QUICK, SLOW = (0.005, 100), (0.2, 100)
 
 
 @pytest.mark.parametrize(
