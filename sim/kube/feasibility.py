@@ -30,10 +30,11 @@ def feasible_nodes(state: ClusterState, pod: Pod) -> Bools:
 
 def _eligible(state: ClusterState, pod: Constraints) -> Bools:
     """Return the nodes that the pod selects, and whose taints it tolerates."""
-    return state.topology.remembered(
+    eligible: Bools = state.topology.remembered(
         (_eligible, pod.node_selector, pod.node_affinity, pod.tolerations),
         lambda: selection.selected_nodes(state, pod) & (selection.untolerated_taints(state, pod, True) == 0),
     )
+    return eligible
 
 
 def _with_other_resources(state: ClusterState, pod: Constraints) -> Bools:

@@ -53,12 +53,12 @@ def _crowding(
         key, count = rule.topology_key, len(rows)
         if not (having := topology.nodes_with(key)):
             continue
-        if key != HOSTNAME_LABEL:
-            domains = topology.domains(key)
-            totals = np.bincount(domains, peers * (labelled & selection.counted_nodes(state, pod, rule)))
-            near, count = totals[domains[rows]], len(set(domains[rows].tolist()))
-        else:
+        if key == HOSTNAME_LABEL:
             near = peers[rows]
+        else:
+            counted = labelled & selection.counted_nodes(state, pod, rule)
+            near = topology.in_domain(key, peers * counted)[rows]
+            count = len(set(topology.domains(key)[rows].tolist()))
         term = near * math.log(count + 2) + (rule.max_skew - 1)
         crowding += term if having == len(state.nodes) else term * (topology.domains(key)[rows] > 0)
     return crowding

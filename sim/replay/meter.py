@@ -34,12 +34,9 @@ class Meter:
         """Record a step with this demand by node, in which the `running` pods are on `nodes`."""
         episode, count = self._episode, len(self.capacity)
         if episode.watts is not None:
-            watts, cores = (
-                episode.watts[episode.pods.workload[running]],
-                episode.usage_of(step, running)[:, CPU],
-            )
-            declared = np.nan_to_num(watts), cores * np.isfinite(watts)
-            self._declared.append(sum_by(nodes, np.column_stack(declared), count))
+            watts = episode.watts[episode.pods.workload[running]]
+            cores = episode.usage_of(step, running)[:, CPU] * np.isfinite(watts)
+            self._declared.append(sum_by(nodes, np.array([np.nan_to_num(watts), cores]).T, count))
         self._occupied.append(np.bincount(nodes, minlength=count) > 0)
         self._demand.append(demand)
         self._running.append(len(running))

@@ -76,6 +76,11 @@ def find_rhythm(history, rows):
                 week[tick] = lead if lead == lead else 0
 
 
+cdef inline bint is_known(float value) noexcept:
+    """This is `isfinite`, in a form that the compiler applies to several values at once."""
+    return value - value == 0
+
+
 cdef (float, float) fill_gaps(float* week) noexcept:
     """Give each gap the mean of its hour on the other days. Return the mean and the highest of the known hours."""
     cdef float[HOURS] totals, counts, tops
@@ -86,13 +91,13 @@ cdef (float, float) fill_gaps(float* week) noexcept:
     for day in range(DAYS):
         for hour in range(HOURS):
             value = week[day * HOURS + hour]
-            totals[hour] += value if value == value else <float>0
-            counts[hour] += <float>1 if value == value else <float>0
+            totals[hour] += value if is_known(value) else <float>0
+            counts[hour] += <float>1 if is_known(value) else <float>0
             tops[hour] = value if value > tops[hour] else tops[hour]
     for hour in range(HOURS):
         total, count, top = total + totals[hour], count + counts[hour], max(top, tops[hour])
         for day in range(0 if counts[hour] == DAYS else DAYS):
-            if isnan(week[day * HOURS + hour]):
+            if not is_known(week[day * HOURS + hour]):
                 week[day * HOURS + hour] = totals[hour] / counts[hour]
     return total / count, top if count else NAN
 

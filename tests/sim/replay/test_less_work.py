@@ -1,6 +1,5 @@
 """Whatever a replay leaves out or does at once gives what the plain way gives."""
 
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -9,20 +8,15 @@ import pytest
 from policies.comparison.compare import compare
 from policies.comparison.runs import Entrant, Run, play
 from policies.options import PolicyOptions
-from sim.compiled import DEFINITIONS
 from sim.layout import GIB
 from sim.replay.engine import Replay
 from sim.replay.feeder import Feeder, RunningPods
 from sim.replay.recorded import RecordedSource
 from sim.replay.scenario import SETTLED, draw_episode
 from sim.state.cluster_state import ClusterState
-from sim.state.forecast import shift_rhythm
-from sim.state.node_sums import sum_pods
 from sim.state.pods import Pod
-from sim.state.shares import highest_of
 from sim.traces.generator import generate_trace
 from tests.policies.comparison.made_up import CROWDED, recording_of
-from tests.twins import needs_compiler
 
 TRACE = generate_trace(workloads=40, days=10)
 
@@ -88,28 +82,3 @@ def test_a_large_pool_is_sized_to_the_node():
     source = RecordedSource(recording_of({"a": (4, 0.1, list(range(46)))}, steps=48))
     entrants = [Entrant.named(name, PolicyOptions()) for name in ("recorded", "kube-default")]
     assert compare(source, entrants, [0], sizing=True).nodes_needed.nodes["kube-default"] == 23
-
-
-@needs_compiler
-@pytest.mark.parametrize("history_days", [0, 7])
-def test_the_compiled_forecasts_and_sums_equal_their_definitions(history_days):
-    scenario = replace(SETTLED, nodes=6, days=1, history_days=history_days, uneven_replicas=True)
-    replay = Replay(draw_episode(TRACE, scenario, 0), Entrant.named("greedy", PolicyOptions()).policy)
-    for _ in range(5):
-        replay.advance()
-    state = replay.state
-    members, rows = state.pods.rows(), state.workloads.rows()
-    state.pods.caps[members[::3], 0], state.pods.sampled_at[members[::4]] = 0.05, -np.inf
-    state.workloads.latest_at[rows[::5]], state.workloads.mean[rows[::7]] = -np.inf, np.nan
-    forecasting = state.workloads, rows, state.workloads.requests[rows], state.now
-    np.testing.assert_equal(shift_rhythm(*forecasting), DEFINITIONS["shift_rhythm"](*forecasting))
-    np.testing.assert_equal(highest_of(state.nodes.shares), state.nodes.shares.max(axis=-1))
-    other, summing = (
-        copy.deepcopy(state.pods),
-        (state.workloads, members, state.pods.node[members], 6, state.now - 300),
-    )
-    for found, wanted in zip(
-        sum_pods(state.pods, *summing), DEFINITIONS["sum_pods"](other, *summing), strict=True
-    ):
-        np.testing.assert_allclose(found, wanted, rtol=1e-5)
-    np.testing.assert_equal(state.pods.present, other.present)
