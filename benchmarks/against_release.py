@@ -1,4 +1,4 @@
-"""This gives CPU times as ratios to those of earlier releases, which it installs from git and runs by turns.
+"""This gives CPU times as ratios to those of earlier releases, which it installs from git and runs side by side.
 
 python -m benchmarks.against_release TRACES [--export FILE] [--only PART ...]
 """
@@ -7,7 +7,10 @@ import argparse
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks import extender_cpu
 from extender.local.processes import scratch_folder
@@ -73,11 +76,20 @@ def run(site, program, *arguments):
 
 
 def row(title, then, now, rounds):
-    """`then` and `now` are the arguments of `run`. The least of several rounds is the one least disturbed."""
-    before, after = (
-        min(each, key=lambda figures: figures[-1])
-        for each in zip(*((run(*then), run(*now)) for _ in range(rounds)), strict=True)
-    )
+    """`then` and `now` are the arguments of `run`. Each keeps a core busy until both have had their rounds."""
+    runs, failed = ([], []), []
+
+    def repeat(arguments, done):
+        while min(map(len, runs)) < rounds and not failed:
+            try:
+                done.append(run(*arguments))
+            except subprocess.CalledProcessError:
+                failed.append(arguments)
+                raise
+        return np.mean(done, axis=0)
+
+    with ThreadPoolExecutor(2) as pool:
+        before, after = pool.map(repeat, (then, now), runs)
     unserved = f"{before[0]:.3%} and {after[0]:.3%}" if len(before) > 1 else ""
     print(
         f"| {title} | {before[-1]:.3g} | {after[-1]:.3g} | {after[-1] / before[-1]:.2f} | {unserved} |",
@@ -130,7 +142,7 @@ def main():
             )
         if "extender" in options.only:
             start = f"import sys; sys.path.insert(0, {str(old)!r}); import dovetail.cli as c; c.main()"
-            extender_cpu.compare({RELEASE: (sys.executable, "-c", start)}, 2, 500)
+            extender_cpu.compare({RELEASE: (sys.executable, "-c", start)}, 4, 500)
 
 
 if __name__ == "__main__":
