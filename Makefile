@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 TORCH := torch==2.13.0
-COMPILED := $(wildcard sim/*.pxd */*/*.pyx */*/*.pxi */*/*.h)
+COMPILED := $(wildcard sim/*.pxd sim/*.h */*/*.pyx */*/*.pxi)
 # Where pip finds PyTorch's CPU wheels, if its configured sources do not have them.
 TORCH_INDEX ?=
 

@@ -58,7 +58,7 @@ def _compile(sources: list[Path], scratch: Path) -> dict[str, str]:
         Extension(
             ".".join(source.with_suffix("").parts),
             [str(source)],
-            include_dirs=[str(source.parent), numpy.get_include()],
+            include_dirs=["sim", numpy.get_include()],
             define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
             extra_compile_args=FLAGS,
         )

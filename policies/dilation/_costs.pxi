@@ -27,7 +27,7 @@ cdef inline float peak_of(const float* ticks) noexcept:
     cdef Py_ssize_t tick
     for tick in range(8, TICKS, 8):
         even, odd = higher(even, load(ticks + tick)), higher(odd, load(ticks + tick + 4))
-    return highest_of(higher(even, odd))
+    return highest_lane(higher(even, odd))
 
 
 cdef int read_job(cells, Job* job) except -1:

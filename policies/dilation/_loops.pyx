@@ -12,6 +12,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from sim._arrays cimport bools, doubles, floats, indices, ints, plain, zeros
+from sim._quads cimport exponential, fetch, higher, highest_lane, load, lower, quad, spread, store, sum_of
 
 import numpy as np
 
@@ -19,20 +20,6 @@ from policies.dilation import greedy, network, risk
 from sim import layout
 from sim.dilation.descent import Descent, Zoom
 from sim.policy import MAX_POINTS
-
-
-cdef extern from "_quads.h":
-    # Cython has to know only that it is a number.
-    ctypedef float quad
-    quad load(const float* place)
-    void store(float* place, quad values)
-    void fetch(const float* place, int count)
-    quad spread(float value)
-    quad lower(quad one, quad other)
-    quad higher(quad one, quad other)
-    quad exponential(quad x)
-    float sum_of(quad values)
-    float highest_of(quad values)
 
 
 cdef enum:

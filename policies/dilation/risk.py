@@ -27,7 +27,9 @@ def job_size(job: Cells) -> Floats:
 
     A *risk* is a cost per size, so that a small pod keeps off a hot node as firmly as a large one does.
     """
-    size: Floats = (job.usage.mean(-1) + REQUEST_SIZE * job.requested).sum(-1) + LEAST_SIZE
+    size: Floats = (job.usage.sum(-1) / job.usage.shape[-1] + REQUEST_SIZE * job.requested).sum(
+        -1
+    ) + LEAST_SIZE
     return size
 
 

@@ -20,7 +20,7 @@ from sim.layout import CPU, TICKS, Floats, Ints
 from sim.policy import Policy
 from sim.state.cells import Cells
 from sim.state.cluster_state import ClusterState
-from sim.state.node_sums import pod_forecasts
+from sim.state.node_sums import pod_weeks
 from sim.state.nodes import Nodes
 
 __all__ = ["UNTRAINED", "Risk", "risk_under"]
@@ -33,6 +33,7 @@ RESOURCE_WEIGHTS = (1.0, 2.0)
 SPREADS_NOW, SPREADS_LATER = (0.2, 0.1), (0.5, 0.15)
 # Metrics show what a node served. Once it is full, its pods want more than that.
 SATURATED_SHARE, HIDDEN_DEMAND = 0.98, 1.2
+_FACTORS = np.array([1, HIDDEN_DEMAND], np.float32)
 
 
 def _tick_weights() -> Floats:
@@ -103,19 +104,19 @@ def risk_under(policy: Policy | None) -> Risk:
 
 def demand_on(nodes: Nodes, rows: Ints) -> Floats:
     """These nodes' shares, with what a full node hides."""
-    shares = nodes.shares[rows]
+    shares = nodes.shares.take(rows, axis=0)
     shares[:, CPU, 0] *= _hidden(nodes, rows)
     return shares
 
 
 def demand_of(state: ClusterState, rows: Ints) -> Floats:
     """`[pods, resources, TICKS]`, in cores and bytes, likewise. The pods have been through a refresh."""
-    weeks, _ = pod_forecasts(state.pods, state.workloads, rows)
+    weeks = pod_weeks(state.pods, state.workloads, rows)
     weeks[:, CPU, 0] *= _hidden(state.nodes, state.pods.node[rows])
     return weeks
 
 
 def _hidden(nodes: Nodes, rows: Ints) -> Floats:
     """Until the next sample, a node that a pod has left counts by what remains."""
-    full = np.minimum(nodes.measured_cpu[rows], nodes.shares[rows, CPU, 0]) >= SATURATED_SHARE
-    return np.where(full, np.float32(HIDDEN_DEMAND), np.float32(1))
+    full = np.minimum(nodes.measured_cpu[rows], nodes.shares[:, CPU, 0][rows]) >= SATURATED_SHARE
+    return _FACTORS.take(full)

@@ -99,13 +99,13 @@ class TraceCluster(MetricCluster):
 
     def _occupy(self, job: int, machine: int) -> None:
         self.state.place(self.pod(job), machine, self.state.now)
-        self._copy_nodes(self._nodes[machine : machine + 1])
+        self._copy_nodes(slice(machine, machine + 1))
 
-    def _copy_nodes(self, rows: Ints) -> None:
+    def _copy_nodes(self, machines: slice) -> None:
         copies = (self.machines.shares, *self._node_traits)
-        for copy, part in zip(copies, self.state.nodes.cells(rows), strict=True):
+        for copy, part in zip(copies, self.state.nodes.cells(self._nodes[machines]), strict=True):
             # Removing a pod can leave a rounding error below 0.
-            copy[rows] = np.maximum(part, 0)
+            np.maximum(part, 0, out=copy[machines])
 
     def _run_tick(self, running: Ints, ending: Ints) -> Floats:
         hour = self._draw.first_hour + self.tick
@@ -125,7 +125,7 @@ class TraceCluster(MetricCluster):
         for job in ending.tolist():
             state.remove(str(job))
         state.catch_up()
-        self._copy_nodes(self._nodes)
+        self._copy_nodes(slice(None))
         shares: Floats = np.concatenate([earlier, latest[None]]).transpose(1, 2, 0) * self._per_unit
         return shares
 

@@ -1,10 +1,10 @@
-"""The compiled twin of `resource_scores`, equal to it bit for bit."""
+"""These compiled loops of `resource_scores`, `room` and `preference_scores` equal them bit for bit."""
 
 cimport numpy as cnp
-from libc.math cimport fabs, rint
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, fabs, rint
+from libc.stdint cimport int64_t, uint8_t
 
-from sim._arrays cimport doubles, indices, plain, zeros
+from sim._arrays cimport bools, doubles, indices, ints, plain, zeros
 
 cnp.import_array()
 
@@ -45,4 +45,38 @@ def resource_scores(nodes, pod, offered, given, profile, bint by_change):
         if balanced:
             score = balance(after, size)
             total[at] += 50 + down((50 + score - balance(before, size)) / 2) if by_change else score
+    return result
+
+
+def has_room(nodes, pod):
+    cdef Py_ssize_t row, room = len(nodes.used)
+    result = zeros(room, cnp.NPY_BOOL)
+    cdef uint8_t* fits = bools(result, room)
+    cdef const int64_t* pod_count = ints(nodes.pod_count, room)
+    cdef const int64_t* max_pods = ints(nodes.max_pods, room)
+    cdef const double* requested = doubles(nodes.requested, room * 2)
+    cdef const double* allocatable = doubles(nodes.allocatable, room * 2)
+    cdef double[2] asked = pod.requests
+    cdef double cores = asked[0] - 0.5 / 1000 if asked[0] else -INFINITY
+    cdef double memory = asked[1] - 0.5 if asked[1] else -INFINITY
+    for row in range(room):
+        fits[row] = (
+            (pod_count[row] < max_pods[row])
+            & (allocatable[2 * row] - requested[2 * row] > cores)
+            & (allocatable[2 * row + 1] - requested[2 * row + 1] > memory)
+        )
+    return result
+
+
+def least_crowded(crowding):
+    cdef Py_ssize_t at, count = len(crowding)
+    result = zeros(count, cnp.NPY_FLOAT64)
+    cdef const double* given = doubles(crowding, count)
+    cdef double* scores = doubles(result, count)
+    cdef double most = 0, least = INFINITY
+    for at in range(count):
+        scores[at] = down(given[at] + 0.5)
+        most, least = max(most, scores[at]), min(least, scores[at])
+    for at in range(count):
+        scores[at] = down(100 * (most + least - scores[at]) / most) if most else 100
     return result

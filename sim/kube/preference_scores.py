@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from sim.compiled import twin_in
 from sim.kube import selection
 from sim.layout import Bools, Doubles, Ints
 from sim.state.cluster_state import ClusterState
@@ -37,11 +38,11 @@ def _spreading(state: ClusterState, pod: Constraints, rows: Ints) -> Doubles:
         rules = {rule: selection.spread_peers(state, pod, rule) for rule in pod.spread if not rule.hard}
         scored = (labelled := selection.labelled_nodes(state, rules))[rows]
         scores = np.zeros(len(rows))
-        scores[scored] = _least_crowded(_crowding(state, pod, rules, labelled, rows[scored]))
+        scores[scored] = least_crowded(_crowding(state, pod, rules, labelled, rows[scored]))
         return scores
     replicas = topology.pods_of(k for k in topology.replicas_of.get(pod.replica_of, ()) if not k.terminating)
     rules = dict.fromkeys(DEFAULT_SPREAD, replicas)
-    return _least_crowded(_crowding(state, pod, rules, state.nodes.used, rows))
+    return least_crowded(_crowding(state, pod, rules, state.nodes.used, rows))
 
 
 def _crowding(
@@ -64,13 +65,13 @@ def _crowding(
     return crowding
 
 
-def _least_crowded(crowding: Doubles) -> Doubles:
+@twin_in("sim.kube._loops")
+def least_crowded(crowding: Doubles) -> Doubles:
     crowding = np.floor(crowding + 0.5)
-    most = crowding.item(crowding.argmax()) if len(crowding) else 0
-    if not most:
-        return np.full(len(crowding), 100.0)
-    scores: Doubles = np.floor(100 * (most + crowding.item(crowding.argmin()) - crowding) / most)
-    return scores
+    most = crowding.max(initial=0)
+    return (
+        np.floor(100 * (most + crowding.min() - crowding) / most) if most else np.full(len(crowding), 100.0)
+    )
 
 
 def _node_affinity(state: ClusterState, pod: Constraints, rows: Ints) -> Doubles:

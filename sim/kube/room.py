@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sim.compiled import twin_in
 from sim.layout import CPU, MEMORY, Bools, Doubles, Ints
 from sim.state.nodes import Nodes
 from sim.state.pods import Pod
@@ -14,6 +15,7 @@ UNITS = (1000.0, 1.0)
 DRAIN_BELOW_SHARE = 0.5
 
 
+@twin_in("sim.kube._loops")
 def has_room(nodes: Nodes, pod: Pod) -> Bools:
     """Tell for each row of the node table whether the pod fits. A resource it does not request may be overbooked."""
     room: Bools = nodes.pod_count < nodes.max_pods

@@ -5,11 +5,12 @@ cdef enum:
     DAYS = TICKS // HOURS
 
 
-def shift_rhythm(history, rows, fallback, double now):
+def shift_rhythm(weeks, places, history, rows, fallback, double now):
     forecast = sys.modules["sim.state.forecast"]
     rows, fallback = plain(rows, cnp.NPY_INT64), plain(fallback, cnp.NPY_FLOAT32)
     cdef Py_ssize_t count = len(rows), room = len(history.used), slot = (history.hour or 0) % TICKS
-    result = np.empty((count, RESOURCES, TICKS), np.float32), np.empty((count, RESOURCES), np.float32)
+    places = plain(places, cnp.NPY_INT64)
+    result = np.empty((count, RESOURCES), np.float32), np.empty((count, RESOURCES), np.float32)
     cdef const int64_t* series = indices(rows, room)
     cdef const double* latest_at = doubles(history.latest_at, room)
     cdef const float* fallbacks = floats(fallback, count * RESOURCES)
@@ -20,14 +21,18 @@ def shift_rhythm(history, rows, fallback, double now):
     cdef const float* mean = weeks_of(history.mean)
     cdef const float* peak = weeks_of(history.peak)
     cdef const float* rhythm = weeks_of(history.rhythm)
-    cdef float* week = weeks_of(result[0])
-    cdef float* ceiling = pairs_of(result[1])
+    cdef const int64_t* place = ints(places, count)
+    cdef float* all_weeks = weeks_of(weeks)
+    cdef float* ceiling = pairs_of(result[0])
+    cdef float* top = pairs_of(result[1])
+    cdef float* week
     cdef float typical, level, base, shift = forecast.LEVEL_SHIFT
     cdef double since = now - forecast.PRESENT_SECONDS
-    cdef Py_ssize_t at, own, tick
+    cdef Py_ssize_t at, own, tick, week_room = len(weeks)
     cdef bint recent
     for at in range(count * RESOURCES):
         own, recent = series[at // RESOURCES] * RESOURCES + at % RESOURCES, latest_at[series[at // RESOURCES]] >= since
+        week = all_weeks + (checked(place[at // RESOURCES], week_room) * RESOURCES + at % RESOURCES) * TICKS
         typical = typicals[own]
         if isnan(typical):
             typical = mean[own * TICKS + slot]
@@ -39,8 +44,7 @@ def shift_rhythm(history, rows, fallback, double now):
             week[tick] = max(rhythm[own * TICKS + tick] + base, <float>0)
         if recent:
             week[0] = max(level, <float>0)
-        ceiling[at] = highest[own] if highest[own] > level else level
-        week += TICKS
+        ceiling[at], top[at] = higher_known(highest[own], level), top_of(week)
     return result
 
 

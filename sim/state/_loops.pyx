@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
 from sim._arrays cimport bools, checked, doubles, floats, indices, ints, plain, zeros
+from sim._quads cimport higher, highest_lane, load, quad, spread
 
 import sys
 
@@ -28,13 +29,12 @@ cdef inline float* row_of(array, Py_ssize_t row, Py_ssize_t width) except NULL:
 
 
 cdef inline float peak_with(const float* used, const float* added, float scale) noexcept:
-    """The highest of `used + added * scale`. Four maxima at once do not wait for one another."""
-    cdef float[4] tops = [-INFINITY, -INFINITY, -INFINITY, -INFINITY]
-    cdef Py_ssize_t at, lane
+    """Return the highest of `used + added * scale`."""
+    cdef quad top = spread(-INFINITY)
+    cdef Py_ssize_t at
     for at in range(0, TICKS, 4):
-        for lane in range(4):
-            tops[lane] = max(used[at + lane] + added[at + lane] * scale, tops[lane])
-    return max(tops[0], tops[1], tops[2], tops[3])
+        top = higher(load(used + at) + load(added + at) * spread(scale), top)
+    return highest_lane(top)
 
 
 def add_pod(nodes, Py_ssize_t node, forecast, ceiling, int sign):
@@ -80,6 +80,14 @@ cdef inline float higher_known(float one, float other) noexcept:
     return one if one > other or isnan(other) else other
 
 
+cdef inline float top_of(const float* week) noexcept:
+    cdef quad even = load(week), odd = load(week + 4)
+    cdef Py_ssize_t tick
+    for tick in range(8, TICKS, 8):
+        even, odd = higher(even, load(week + tick)), higher(odd, load(week + tick + 4))
+    return highest_lane(higher(even, odd))
+
+
 include "_forecast.pxi"
 include "_samples.pxi"
 
@@ -88,16 +96,9 @@ def highest_of(weeks):
     result = np.empty((len(weeks), RESOURCES), np.float32)
     cdef const float* week = weeks_of(weeks)
     cdef float* highest = pairs_of(result)
-    cdef float[8] tops
-    cdef Py_ssize_t series, at, lane
+    cdef Py_ssize_t series
     for series in range(len(weeks) * RESOURCES):
-        for lane in range(8):
-            tops[lane] = week[lane]
-        for at in range(8, TICKS, 8):
-            for lane in range(8):
-                tops[lane] = max(week[at + lane], tops[lane])
-        highest[series] = max(tops[0], tops[1], tops[2], tops[3], tops[4], tops[5], tops[6], tops[7])
-        week += TICKS
+        highest[series] = top_of(week + series * TICKS)
     return result
 
 

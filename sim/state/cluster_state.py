@@ -9,7 +9,7 @@ from sim.layout import CPU, MEMORY, RESOURCES, Doubles, Floats, Ints
 from sim.state.cells import Cells
 from sim.state.constraints import Taint
 from sim.state.displaced_hours import Displaced
-from sim.state.forecast import forecast
+from sim.state.forecast import forecast_into
 from sim.state.history import History, hour_of
 from sim.state.node_sums import pod_forecasts, sum_nodes
 from sim.state.nodes import Nodes
@@ -18,6 +18,7 @@ from sim.state.resizes import follow_resizes
 from sim.state.retention import forget_unused
 from sim.state.samples import absorb_nodes, absorb_pods, take_samples, use_of_requests
 from sim.state.shares import add_pod, highest_of
+from sim.state.table import put_rows
 from sim.state.topology import Topology
 
 __all__ = ["ClusterState"]
@@ -204,12 +205,14 @@ class ClusterState:
             nodes.requested[node] = nodes.stand_ins[node] = 0
         if not self.forecasting or pods.in_remainder.item(row):
             return
+        if pods.shown.item(row):
+            nodes.departed[node] -= sign * pods.usage[row]
+        if self.is_behind and sign < 0:  # the row is summed anew before it is read
+            return
         if isnan(pods.present.item(row, CPU)):
             add_pod(nodes, node, *self._replica(workload, pod), sign)
         else:
             add_pod(nodes, node, *pod_forecasts(pods, self.workloads, row), sign)
-        if pods.shown.item(row):
-            nodes.departed[node] -= sign * pods.usage[row]
         if nodes.stale.item(node):
             self._floor_if_doubted(np.array([node]))
 
@@ -261,7 +264,8 @@ class ClusterState:
     def catch_up(self) -> None:
         """Call this before reading the forecast, after `refresh_when_read`."""
         if self.is_behind:
-            for _ in self._forecast_all(AT_ONCE):
+            tidy = self._resized_hour != self.workloads.hour or len(self.workloads) > self.max_workloads
+            for _ in self._forecast_all(AT_ONCE, tidy):
                 pass
 
     def refresh_in_pieces(self, now: float, larger: int = 1) -> Iterator[None]:
@@ -274,10 +278,11 @@ class ClusterState:
         yield from self._absorb_samples()
         yield from self._forecast_all(larger)
 
-    def _forecast_all(self, larger: int) -> Iterator[None]:
+    def _forecast_all(self, larger: int, tidy: bool = True) -> Iterator[None]:
         workloads, now, self.is_behind = self.workloads, self.now, False
         workloads.wanted_at[workloads.pod_count > 0] = now
-        yield from forget_unused(workloads, self.remainders, self.nodes, self.max_workloads, now)
+        if tidy:
+            yield from forget_unused(workloads, self.remainders, self.nodes, self.max_workloads, now)
         # A workload without pods is forecast when one arrives.
         workloads.has_forecast &= workloads.pod_count > 0
         for rows in _pieces(np.flatnonzero(workloads.pod_count), larger * SERIES_PER_PIECE):
@@ -312,9 +317,11 @@ class ClusterState:
 
     def _forecast(self, rows: Ints) -> None:
         workloads = self.workloads
-        week, ceiling = forecast(workloads, rows, workloads.requests[rows] * self.use_of_requests, self.now)
-        workloads.forecast[rows], workloads.ceiling[rows] = week, ceiling
-        workloads.top[rows], workloads.has_forecast[rows] = np.maximum(highest_of(week), ceiling), True
+        fallback = workloads.requests.take(rows, axis=0) * self.use_of_requests
+        ceiling, top = forecast_into(workloads.forecast, rows, workloads, rows, fallback, self.now)
+        put_rows(workloads.ceiling, rows, ceiling)
+        put_rows(workloads.top, rows, np.maximum(top, ceiling))
+        workloads.has_forecast[rows] = True
 
     def _rebuild(self, rows: Ints) -> None:
         """Sum these nodes' rows from nothing, which also clears the rounding left by `_count`."""
@@ -324,8 +331,9 @@ class ClusterState:
         amounts, ceiling = sum_nodes(
             nodes, self.pods, self.workloads, self.remainders, rows, oldest, self.now
         )
-        amounts *= nodes.per_unit[rows][..., None]
-        nodes.shares[rows], nodes.ceiling[rows] = amounts, ceiling * nodes.per_unit[rows]
+        per_unit = nodes.per_unit.take(rows, axis=0)
+        amounts *= per_unit[..., None]
+        nodes.shares[rows], nodes.ceiling[rows] = amounts, ceiling * per_unit
         nodes.peak[rows] = np.maximum(*highest_of(amounts).T)
         self._floor_if_doubted(rows)
 

@@ -30,16 +30,27 @@ def forecast(history: History, rows: Ints, fallback: Floats | float, now: float)
     Tick 0 is the latest sample. An hour without samples takes the mean of that hour on the other days,
     else the mean of the week, else the present hour, else the series' `fallback` (`[rows, resources]`).
     """
+    weeks = np.empty((len(rows), len(RESOURCES), TICKS), np.float32)
+    return weeks, forecast_into(weeks, np.arange(len(rows)), history, rows, fallback, now)[0]
+
+
+def forecast_into(
+    weeks: Floats, places: Ints, history: History, rows: Ints, fallback: Floats | float, now: float
+) -> tuple[Floats, Floats]:
+    """Write the weeks of `forecast` to `weeks[places]`. Return their highest past hours, and their highest ticks."""
     outdated = rows[history.rhythm_hour[rows] != history.hour]
     if len(outdated):
         find_rhythm(history, outdated)
         history.rhythm_hour[outdated] = history.hour or 0
-    return shift_rhythm(history, rows, np.full((len(rows), len(RESOURCES)), fallback, np.float32), now)
+    fallbacks = np.full((len(rows), len(RESOURCES)), fallback, np.float32)
+    return shift_rhythm(weeks, places, history, rows, fallbacks, now)
 
 
 @twin_in("sim.state._loops")
-def shift_rhythm(history: History, rows: Ints, fallback: Floats, now: float) -> tuple[Floats, Floats]:
-    """Do the part of `forecast` that changes with every sample."""
+def shift_rhythm(
+    weeks: Floats, places: Ints, history: History, rows: Ints, fallback: Floats, now: float
+) -> tuple[Floats, Floats]:
+    """Do the part of `forecast_into` that changes with every sample."""
     typical = history.typical.take(rows, axis=0)
     young = np.isnan(typical)
     if young.any():
@@ -52,7 +63,8 @@ def shift_rhythm(history: History, rows: Ints, fallback: Floats, now: float) -> 
     week = history.rhythm.take(rows, axis=0)
     week += (typical + LEVEL_SHIFT * (level - typical))[..., None]
     np.copyto(week[..., 0], level, where=recent)
-    return np.maximum(week, _NOTHING, out=week), np.fmax(history.highest.take(rows, axis=0), level)
+    weeks[places] = np.maximum(week, _NOTHING, out=week)
+    return np.fmax(history.highest.take(rows, axis=0), level), week.max(axis=-1)
 
 
 def hourly_value(mean: Floats, peak: Floats, share: Floats) -> Floats:

@@ -19,12 +19,18 @@ SIFTING_GAIN = 20
 
 def pod_forecasts(pods: Pods, workloads: Workloads, rows: Ints | int) -> tuple[Floats, Floats]:
     """Return forecasts and ceilings: the workload's times the pod's level, from its own present, within its limits."""
-    of_pod, level, present, caps = pods.workload[rows], pods.level[rows], pods.present[rows], pods.caps[rows]
-    weeks = workloads.forecast[of_pod] * level[..., None]
-    weeks[..., 0] = present
-    return np.minimum(weeks, caps[..., None]), np.minimum(
-        np.maximum(workloads.ceiling[of_pod] * level, present), caps
+    highest = workloads.ceiling[pods.workload[rows]] * pods.level[rows]
+    return pod_weeks(pods, workloads, rows), np.minimum(
+        np.maximum(highest, pods.present[rows]), pods.caps[rows]
     )
+
+
+def pod_weeks(pods: Pods, workloads: Workloads, rows: Ints | int) -> Floats:
+    """Return the forecasts of `pod_forecasts` alone."""
+    weeks: Floats = workloads.forecast.take(pods.workload[rows], axis=0)
+    weeks *= pods.level.take(rows, axis=0)[..., None]
+    weeks[..., 0] = pods.present.take(rows, axis=0)
+    return np.minimum(weeks, pods.caps.take(rows, axis=0)[..., None], out=weeks)
 
 
 def sum_nodes(
@@ -35,8 +41,8 @@ def sum_nodes(
     A measured node's present tick is its sample, plus the pods too young to show in it, less those that left since.
     """
     members, homes = _members(nodes, pods, rows)
-    counted = ~pods.in_remainder[members]
-    members, homes = members[counted], homes[counted]
+    if np.count_nonzero(uncounted := pods.in_remainder[members]):
+        members, homes = members[~uncounted], homes[~uncounted]
     amounts, ceiling = sum_pods(pods, workloads, members, homes, len(rows), oldest)
 
     series = remainders.rows_of(map(nodes.keys.__getitem__, rows.tolist()))
@@ -47,8 +53,8 @@ def sum_nodes(
     ceiling[having] += remainder_ceiling
 
     young = np.flatnonzero(~pods.shown[members])
-    sampled = np.maximum(nodes.in_use[rows] - nodes.departed[rows], 0) + sum_by(
-        homes[young], pods.present[members[young]], len(rows)
+    sampled = np.maximum(nodes.in_use.take(rows, axis=0) - nodes.departed.take(rows, axis=0), 0) + sum_by(
+        homes[young], pods.present.take(members[young], axis=0), len(rows)
     )
     np.copyto(amounts[..., 0], sampled, where=~nodes.stale[rows, None] & np.isfinite(sampled))
     return amounts, np.maximum(ceiling, amounts[..., 0])

@@ -16,7 +16,7 @@ KEPT_ANSWERS = 256
 # An extender that steers never asks, and counting many pods in a row is several times quicker.
 NOTED_PODS = 128
 # A kind that is on this share of the nodes is also counted in an array, once it has been asked about.
-WIDESPREAD = 1 / 16
+WIDESPREAD = 1 / 32
 
 
 class Topology:

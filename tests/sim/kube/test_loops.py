@@ -1,4 +1,4 @@
-"""The compiled resource scores against their definition."""
+"""The compiled loops of the scheduler's model equal their definitions."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim.compiled import DEFINITIONS
+from sim.kube.preference_scores import least_crowded
 from sim.kube.resource_scores import resource_scores
+from sim.kube.room import has_room
 from sim.layout import DEFAULT_REQUESTS, GIB
 from sim.policy import SchedulerProfile
 from sim.state.pods import Pod
@@ -49,3 +51,19 @@ def test_a_row_outside_the_arrays_is_an_error(row):
             SchedulerProfile(),
             True,
         )
+
+
+@pytest.mark.parametrize(
+    "requests", [(0, 0), (0.25, 0), (0, GIB), (0.251, GIB), (0.25, GIB + 1), (9e18, 9e18)]
+)
+def test_the_same_nodes_have_room(requests):
+    nodes, pod = mixed_cluster(60, 0).nodes, Pod("p", "w", requests)
+    nodes.requested[::3] = nodes.allocatable[::3] - (0.25, GIB)
+    nodes.pod_count[::7] = nodes.max_pods[::7]
+    np.testing.assert_array_equal(has_room(nodes, pod), DEFINITIONS["has_room"](nodes, pod))
+
+
+@given(st.lists(st.floats(0, 1000) | st.sampled_from([0.0, 0.5, 2.5])))
+def test_crowding_gives_the_same_scores(crowding):
+    crowding = np.array(crowding)
+    np.testing.assert_array_equal(least_crowded(crowding), DEFINITIONS["least_crowded"](crowding))

@@ -56,10 +56,12 @@ def assert_as_defined(loop, *arguments, rtol=0.0, atol=0.0):
 
 def test_forecasts_and_their_sums(state):
     members, rows, workloads = state.pods.rows(), state.workloads.rows(), state.workloads
-    assert_as_defined(shift_rhythm, workloads, rows, workloads.requests[rows], state.now)
     assert_as_defined(highest_of, state.nodes.shares)
     homes = state.pods.node[members]
     assert_as_defined(sum_pods, state.pods, workloads, members, homes, 6, state.now - 300, rtol=1e-5)
+    workloads.rhythm[rows[::2], 0] -= 1
+    weeks = workloads.forecast, rows[::-1].copy()
+    assert_as_defined(shift_rhythm, *weeks, workloads, rows, workloads.requests[rows], state.now)
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])

@@ -31,7 +31,7 @@ static inline quad lower(quad one, quad other) { return either(one < other, one,
 static inline quad higher(quad one, quad other) { return either(one > other, one, other); }
 #endif
 
-static inline float highest_of(quad values) {
+static inline float highest_lane(quad values) {
     values = higher(values, (quad){values[2], values[3], values[0], values[1]});
     return values[0] > values[1] ? values[0] : values[1];
 }
