@@ -114,12 +114,9 @@ def main():
             if "replay" in options.only:
                 row(f"100 settled nodes, {policy}", (old, *small), (ROOT, *small), 2)
             if "growth" in options.only:
-                row(
-                    f"from 100 to 1,000 nodes, {policy}",
-                    (ROOT, *small),
-                    (ROOT, REPLAY, trace, 1000, policy, 1),
-                    1,
-                )
+                # Seeds differ by two fifths in their number of pods, so both sizes get the same ones.
+                sizes = ((ROOT, REPLAY, trace, nodes, policy, seeds // 2) for nodes in (100, 1000))
+                row(f"from 100 to 1,000 nodes, {policy}", *sizes, 1)
         if "report" in options.only and options.export:
             common = "--jobs=1", f"--report={folder / 'report.html'}"
             then = old, COMMAND, "compare", f"--trace={options.export.resolve()}", *common
