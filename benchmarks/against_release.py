@@ -91,10 +91,11 @@ def row(title, then, now, rounds):
     with ThreadPoolExecutor(2) as pool:
         before, after = pool.map(repeat, (then, now), runs)
     unserved = f"{before[0]:.3%} and {after[0]:.3%}" if len(before) > 1 else ""
-    print(
-        f"| {title} | {before[-1]:.3g} | {after[-1]:.3g} | {after[-1] / before[-1]:.2f} | {unserved} |",
-        flush=True,
-    )
+    show(title, before[-1], after[-1], unserved)
+
+
+def show(title, before, after, unserved=""):
+    print(f"| {title} | {before:.3g} | {after:.3g} | {after / before:.2f} | {unserved} |", flush=True)
 
 
 def main():
@@ -139,7 +140,9 @@ def main():
             )
         if "extender" in options.only:
             start = f"import sys; sys.path.insert(0, {str(old)!r}); import dovetail.cli as c; c.main()"
-            extender_cpu.compare({RELEASE: (sys.executable, "-c", start)}, 4, 500)
+            others = {"the extender, for 1,000 pods": (sys.executable, "-c", start)}
+            for title, now, then in extender_cpu.compare(others, 4, 500):
+                show(title, then.mean(), now.mean())
 
 
 if __name__ == "__main__":

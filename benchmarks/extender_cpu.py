@@ -113,21 +113,16 @@ def cpu_of(cluster, fleet, commands, count):
     return np.mean([forward, backward[::-1]], axis=0)
 
 
-def compare(others, starts, count, ours=OURS):
-    """Prints a row for each of `others`, which are command lines by title."""
+def compare(others, starts, count):
+    """For each of `others`, command lines by title, yield the title, our ms a pod by start, and its."""
     fleet = Fleet(1000, pods_per_node=10)
-    print("| the other | our ms a pod | its ms a pod | its / ours | lowest and highest |")
-    print("|---|---:|---:|---:|---:|")
     with ControlPlane() as cluster, MetricsServer(cluster) as metrics:
         load(cluster, metrics, fleet)
         for title, command in others.items():
             # Being first, to start or to be asked, costs a little; so they take turns at both.
             ways = [(-1) ** start for start in range(starts)]
-            own, its = np.array(
-                [cpu_of(cluster, fleet, [ours, command][::way], count)[::way] for way in ways]
-            ).T
-            figures = f"{own.mean():.2f} | {its.mean():.2f} | {its.sum() / own.sum():.2f}"
-            print(f"| {title} | {figures} | {min(its / own):.2f} to {max(its / own):.2f} |", flush=True)
+            spent = [cpu_of(cluster, fleet, [OURS, command][::way], count)[::way] for way in ways]
+            yield title, *np.transpose(spent)
 
 
 def main():
@@ -140,7 +135,11 @@ def main():
     arguments = parser.parse_args()
     twins = {f"without `{module}`": without(module) for module in COMPILED_MODULES}
     others = {arguments.against: [arguments.against]} if arguments.against else twins
-    compare(others, arguments.starts, arguments.pods)
+    print("| the other | our ms a pod | its ms a pod | its / ours | lowest and highest |")
+    print("|---|---:|---:|---:|---:|")
+    for title, own, its in compare(others, arguments.starts, arguments.pods):
+        figures = f"{own.mean():.2f} | {its.mean():.2f} | {its.sum() / own.sum():.2f}"
+        print(f"| {title} | {figures} | {min(its / own):.2f} to {max(its / own):.2f} |", flush=True)
 
 
 if __name__ == "__main__":
