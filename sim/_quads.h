@@ -36,6 +36,16 @@ static inline float highest_lane(quad values) {
     return values[0] > values[1] ? values[0] : values[1];
 }
 
+/* The count is a multiple of 8. */
+static inline float peak_of(const float *place, int count) {
+    quad even = load(place), odd = load(place + 4);
+    for (int at = 8; at < count; at += 8) {
+        even = higher(even, load(place + at));
+        odd = higher(odd, load(place + at + 4));
+    }
+    return highest_lane(higher(even, odd));
+}
+
 /* e^x = 2^n e^r with |r| <= ln(2) / 2, to a float's precision for |x| <= 28, and level beyond.
  * Three such factors still fit a float. Adding 1.5 x 2^23 leaves the rounded n in the lowest bits. */
 static inline quad exponential(quad x) {

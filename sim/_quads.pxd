@@ -12,3 +12,4 @@ cdef extern from "_quads.h":
     quad exponential(quad x)
     float sum_of(quad values)
     float highest_lane(quad values)
+    float peak_of(const float* place, int count)

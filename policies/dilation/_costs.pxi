@@ -22,14 +22,6 @@ cdef inline quad above_zero(quad values) noexcept:
     return higher(spread(0), values)
 
 
-cdef inline float peak_of(const float* ticks) noexcept:
-    cdef quad even = load(ticks), odd = load(ticks + 4)
-    cdef Py_ssize_t tick
-    for tick in range(8, TICKS, 8):
-        even, odd = higher(even, load(ticks + tick)), higher(odd, load(ticks + tick + 4))
-    return highest_lane(higher(even, odd))
-
-
 cdef int read_job(cells, Job* job) except -1:
     cdef Py_ssize_t resource, tick
     cdef double total
@@ -40,7 +32,8 @@ cdef int read_job(cells, Job* job) except -1:
         total = 0
         for tick in range(TICKS):
             total += job.usage[resource * TICKS + tick]
-        job.mean[resource], job.peak[resource] = total / <double>TICKS, peak_of(job.usage + resource * TICKS)
+        job.mean[resource] = total / <double>TICKS
+        job.peak[resource] = peak_of(job.usage + resource * TICKS, TICKS)
     return 0
 
 
@@ -244,7 +237,8 @@ cdef class NetworkCost(Cost):
     cdef float rise_in_overload(self, Py_ssize_t resource, const float* usage, float ceiling, float per_unit) noexcept:
         cdef const float* job = self.job.usage + resource * TICKS
         cdef const float* weights
-        cdef float knee, low, high, at_ceiling = 0, peak = peak_of(usage) + max(self.job.peak[resource], 0) * per_unit
+        cdef float knee, low, high, at_ceiling = 0
+        cdef float peak = peak_of(usage, TICKS) + max(self.job.peak[resource], 0) * per_unit
         cdef quad before, after, rise = spread(0)
         cdef Py_ssize_t index, tick
         for index in range(self.knee_count):

@@ -12,7 +12,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from sim._arrays cimport bools, doubles, floats, indices, ints, plain, zeros
-from sim._quads cimport exponential, fetch, higher, highest_lane, load, lower, quad, spread, store, sum_of
+from sim._quads cimport exponential, fetch, higher, load, lower, peak_of, quad, spread, store, sum_of
 
 import numpy as np
 

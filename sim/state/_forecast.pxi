@@ -44,7 +44,7 @@ def shift_rhythm(weeks, places, history, rows, fallback, double now):
             week[tick] = max(rhythm[own * TICKS + tick] + base, <float>0)
         if recent:
             week[0] = max(level, <float>0)
-        ceiling[at], top[at] = higher_known(highest[own], level), top_of(week)
+        ceiling[at], top[at] = higher_known(highest[own], level), peak_of(week, TICKS)
     return result
 
 

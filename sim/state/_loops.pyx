@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
 from sim._arrays cimport bools, checked, doubles, floats, indices, ints, plain, zeros
-from sim._quads cimport higher, highest_lane, load, quad, spread
+from sim._quads cimport higher, highest_lane, load, peak_of, quad, spread
 
 import sys
 
@@ -80,14 +80,6 @@ cdef inline float higher_known(float one, float other) noexcept:
     return one if one > other or isnan(other) else other
 
 
-cdef inline float top_of(const float* week) noexcept:
-    cdef quad even = load(week), odd = load(week + 4)
-    cdef Py_ssize_t tick
-    for tick in range(8, TICKS, 8):
-        even, odd = higher(even, load(week + tick)), higher(odd, load(week + tick + 4))
-    return highest_lane(higher(even, odd))
-
-
 include "_forecast.pxi"
 include "_samples.pxi"
 
@@ -98,7 +90,7 @@ def highest_of(weeks):
     cdef float* highest = pairs_of(result)
     cdef Py_ssize_t series
     for series in range(len(weeks) * RESOURCES):
-        highest[series] = top_of(week + series * TICKS)
+        highest[series] = peak_of(week + series * TICKS, TICKS)
     return result
 
 
