@@ -1,12 +1,14 @@
 """This autoscaler goes by requests, as the Kubernetes Cluster Autoscaler does, and is the same for every policy."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from operator import lt
 
 import numpy as np
 
 from sim.kube.feasibility import feasible_nodes
-from sim.kube.room import DRAIN_BELOW_SHARE, free_on, needs_of, requested_share
-from sim.layout import Ints
+from sim.kube.room import DRAIN_BELOW_SHARE, UNITS, free_on, needs_of, requested_share
+from sim.layout import Doubles, Ints
 from sim.replay.episode import Episode
 from sim.state.cluster_state import ClusterState
 from sim.state.pods import Pod
@@ -24,16 +26,24 @@ class Autoscaler:
         self._scalable, self._pinned = episode.scalable, episode.pods.pinned
         self._blocks = None if episode.blocks_drain is None else episode.blocks_drain[episode.pods.workload]
         self._low_since = np.full(len(episode.nodes), np.inf)
+        self._room = _room_beside_own_pods(episode).tolist()
+        kinds = defaultdict(list)
+        for index in np.flatnonzero(self._scalable).tolist():
+            node = self._nodes[index]
+            kinds[node.allocatable, frozenset(node.labels.items()), node.taints].append(index)
+        self._kinds = [np.array(nodes) for nodes in kinds.values()]
 
     def nodes_to_try(self, pod: Pod) -> Iterator[int]:
-        """Yield one absent node of each kind that is large enough for this pending pod."""
-        tried = []
-        for index in np.flatnonzero(self._scalable & (self._node_rows < 0)).tolist():
+        """Yield one absent node of each kind, if it would admit this pending pod and have room for it.
+
+        A pod may wait for days, and to add a node for it in vain at every step would take most of a replay's time.
+        """
+        firsts = (nodes.item(self._node_rows[nodes].argmin()) for nodes in self._kinds)
+        for index in sorted(index for index in firsts if self._node_rows[index] < 0):
             node = self._nodes[index]
-            if (kind := (node.allocatable, node.labels, node.taints)) not in tried:
-                tried.append(kind)
-                if np.greater_equal(node.allocatable, pod.requests).all():
-                    yield index
+            fits = all(map(lt, pod.requests, self._room[index]))
+            if fits and pod.constraints.admits(node.name, node.all_labels, node.taints):
+                yield index
 
     def node_to_drain(self) -> int | None:
         """Return the least requested node that has been underused for a while and whose pods fit elsewhere."""
@@ -61,3 +71,11 @@ class Autoscaler:
                 return False
             free[holds.argmax()] -= need
         return True
+
+
+def _room_beside_own_pods(episode: Episode) -> Doubles:
+    """Return what its pinned pods leave of each node, and half a unit for the rounding in their sum."""
+    room, pods = np.array([node.allocatable for node in episode.nodes], np.float64), episode.pods
+    if pods.pinned is not None:
+        np.subtract.at(room, pods.pinned[pods.pinned >= 0], pods.requests[pods.pinned >= 0])
+    return np.asarray(np.maximum(room, 0) + 0.5 / np.array(UNITS), np.float64)

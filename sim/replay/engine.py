@@ -22,7 +22,6 @@ from sim.replay.outcome import Outcome
 from sim.replay.queue import Waiting
 from sim.replay.scheduler import SimulatedScheduler
 from sim.state.cluster_state import ClusterState
-from sim.state.constraints import HOSTNAME_LABEL
 
 __all__ = ["Replay", "replay"]
 
@@ -248,9 +247,8 @@ class Replay:
 
     def _add_node(self, index: int, joined_at: float) -> None:
         node = self.episode.nodes[index]
-        labels = {HOSTNAME_LABEL: node.name, **node.labels}
         self.node_rows[index] = self.state.set_node(
-            node.name, node.allocatable, node.max_pods, labels, node.taints, joined_at=joined_at
+            node.name, node.allocatable, node.max_pods, node.all_labels, node.taints, joined_at=joined_at
         )
         for pod in np.flatnonzero(self._pinned == index).tolist() if self.episode.scalable[index] else ():
             self._waiting.add(pod)

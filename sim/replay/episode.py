@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sim.kube.choice import DEFAULT_MINOR
 from sim.layout import CPU, DEFAULT_REQUESTS, Bools, Doubles, Floats, Ints
-from sim.state.constraints import Constraints, Taint
+from sim.state.constraints import HOSTNAME_LABEL, Constraints, Taint
 from sim.state.pods import Pod
 from sim.traces.trace import STEP_SECONDS
 
@@ -30,6 +30,11 @@ class EpisodeNode:
     steps: range | None = None
     """The node exists during these steps, or always if this is None."""
     taints: tuple[Taint, ...] = ()
+
+    @property
+    def all_labels(self) -> dict[str, str]:
+        """Return the labels with the hostname, which `labels` leaves out so that equal nodes have equal ones."""
+        return {HOSTNAME_LABEL: self.name, **self.labels}
 
     @property
     def pool(self) -> str:

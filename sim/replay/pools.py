@@ -10,7 +10,6 @@ from sim.layout import CPU, Doubles
 from sim.replay.episode import POOL_LABEL, Episode, EpisodeNode
 from sim.state.constraints import (
     HEALTH_TAINTS,
-    HOSTNAME_LABEL,
     ZONE_LABEL,
     Constraints,
     Requirement,
@@ -121,11 +120,7 @@ def _connected(episode: Episode, nodes: list[EpisodeNode]) -> list[tuple[str, ..
 
     @cache
     def pools_for(rules: Constraints) -> set[str]:
-        return {
-            node.pool
-            for node in nodes
-            if rules.admits(node.name, {HOSTNAME_LABEL: node.name, **node.labels}, node.taints)
-        }
+        return {node.pool for node in nodes if rules.admits(node.name, node.all_labels, node.taints)}
 
     groups = [{pool} for pool in {node.pool for node in nodes}]
     for workload in np.unique(

@@ -9,14 +9,16 @@ from policies.comparison.compare import compare
 from policies.comparison.runs import Entrant, Run, play
 from policies.options import PolicyOptions
 from sim.layout import GIB
-from sim.replay.engine import Replay
+from sim.replay.engine import Replay, replay
 from sim.replay.feeder import Feeder, RunningPods
 from sim.replay.recorded import RecordedSource
 from sim.replay.scenario import SETTLED, draw_episode
 from sim.state.cluster_state import ClusterState
+from sim.state.constraints import HOSTNAME_LABEL, Constraints, Requirement, Taint
 from sim.state.pods import Pod
 from sim.traces.generator import generate_trace
 from tests.policies.comparison.made_up import CROWDED, recording_of
+from tests.sim.replay.episodes import episode_of
 
 TRACE = generate_trace(workloads=40, days=10)
 
@@ -28,12 +30,12 @@ def test_a_state_that_is_worked_out_only_when_read_gives_the_same_replay(name, l
     episode, outcomes = draw_episode(TRACE, replace(SETTLED, nodes=6, days=1, load=load), 0), []
     for lazily in (False, True):
         entrant = Entrant.named(name, PolicyOptions())
-        replay = Replay(
+        run = Replay(
             episode, entrant.policy, moving=entrant.moving, reads=entrant.reads if lazily else "always"
         )
-        while not replay.finished:
-            replay.advance()
-        outcomes.append(replay.outcome())
+        while not run.finished:
+            run.advance()
+        outcomes.append(run.outcome())
     assert entrant.reads != "always"
     np.testing.assert_array_equal(*(each.demand for each in outcomes))
     assert outcomes[1].moves or name == "kube-default" or load < 0.5
@@ -82,3 +84,25 @@ def test_a_large_pool_is_sized_to_the_node():
     source = RecordedSource(recording_of({"a": (4, 0.1, list(range(46)))}, steps=48))
     entrants = [Entrant.named(name, PolicyOptions()) for name in ("recorded", "kube-default")]
     assert compare(source, entrants, [0], sizing=True).nodes_needed.nodes["kube-default"] == 23
+
+
+@pytest.mark.parametrize(
+    ("request_size", "rules", "taints", "runs"),
+    [
+        (1, Constraints(node_selector=(Requirement("pool", "In", ("full",)),)), (), False),
+        (1, Constraints(), (Taint("dedicated", "batch", "NoSchedule"),), False),
+        (9.701, Constraints(), (), False),
+        (9.7, Constraints(node_selector=(Requirement(HOSTNAME_LABEL, "In", ("n0",)),)), (), True),
+    ],
+)
+def test_no_node_is_added_for_a_pod_that_it_would_not_take(monkeypatch, request_size, rules, taints, runs):
+    pods, constraints = [(0.1, 0), (0.2, 0), (request_size, 1)], (Constraints(), Constraints(), rules)
+    episode = episode_of(pods, constraints=constraints, autoscale=True, retry=True)
+    nodes = (replace(episode.nodes[0], taints=taints),)
+    episode = replace(episode, nodes=nodes, pods=replace(episode.pods, pinned=np.array([0, 0, -1])))
+    added, set_node = [], ClusterState.set_node
+    monkeypatch.setattr(
+        ClusterState, "set_node", lambda *given, **more: added.append(given[1]) or set_node(*given, **more)
+    )
+    outcome = replay(episode, Entrant.named("kube-default", PolicyOptions()).policy)
+    assert (added, outcome.node[2]) == ((["n0"], 0) if runs else ([], -1))
