@@ -85,7 +85,12 @@ def _pools(findings: Findings) -> AdviceSection:
         *_cost_title(findings, "with a spare"),
     ]
     unpriced = ["For costs, give the price of a node for an hour: --price POOL=0.19."] * (not findings.prices)
-    return AdviceSection("nodes-by-pool", "Nodes by pool", "", titles, rows, points=varying + unpriced)
+    too_low = [
+        f"These counts are too low: {counted(result.long_waits, 'pod')} found no node. "
+        f"The replay gives a pool at most twice its nodes, and no larger ones."
+    ] * bool(result.long_waits)
+    points = too_low + varying + unpriced
+    return AdviceSection("nodes-by-pool", "Nodes by pool", "", titles, rows, points=points)
 
 
 def _levers(findings: Findings) -> AdviceSection:

@@ -9,6 +9,7 @@ from msgspec import structs
 from dovetail.advice.cluster_past import ClusterPast
 from dovetail.advice.rehearsal import advise
 from dovetail.advice.trials import ReplayedDays, Trial, run_trial
+from dovetail.report.advice_sections import sections_of
 from sim.layout import CPU, GIB, MEMORY
 from sim.state.constraints import ZONE_LABEL
 from tests.dovetail.advice.clusters import WEEK, cluster
@@ -43,3 +44,12 @@ def test_zones_and_the_autoscalers_threshold_keep_nodes(zones, from_today, nodes
         ReplayedDays.of(ClusterPast(recording)), Trial(np.array([[3.0, GIB]]), from_today=from_today)
     )
     assert (result.total("nodes"), result.long_waits) == (nodes, 0)
+
+
+@pytest.mark.parametrize(("pods", "warned"), [(2, False), (3, True)])
+def test_a_count_of_nodes_says_when_the_replay_had_no_more(pods, warned):
+    recording = cluster({"a": (5, 0.5, [0] * pods)})
+    recording.node_usage[:] = 0
+    (pools,) = (each for each in sections_of(advise(recording)) if each.title == "Nodes by pool")
+    assert pools.rows[0][:3] == ["general", "1", "2"]
+    assert pools.points[0].startswith("These counts are too low: 1 pod found no node.") == warned
